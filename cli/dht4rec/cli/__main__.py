@@ -1,0 +1,4 @@
+from dht4rec.cli.main import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,32 @@
+"""The errors that a user can cause and mend. Each message gives the cause, then the remedy."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class Dht4RecError(Exception):
+    """The root of every error raised on purpose. The command line prints it and exits 2."""
+
+
+class InputError(Dht4RecError, ValueError):
+    """A log, an option or a value cannot be used as given."""
+
+
+class ModelError(Dht4RecError):
+    """A model folder is missing, damaged or too new, or the model cannot run where it was asked to."""
+
+
+class MissingExtraError(Dht4RecError, ImportError):
+    """An optional dependency is not installed."""
+
+
+@contextmanager
+def needs_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Turn a failed import of an optional dependency into a message that names the extra."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f"{purpose} needs the package {error.name!r}, which is not installed. "
+            f'Install dht4rec with its [{extra}] extra: pip install ".[{extra}]" in a clone.'
+        ) from error
