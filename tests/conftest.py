@@ -1,0 +1,7 @@
+"""Every module in tests/support is a plugin, so its fixtures are available to all tests."""
+
+from pathlib import Path
+
+pytest_plugins = [
+    f"tests.support.{path.stem}" for path in sorted((Path(__file__).parent / "support").glob("[!_]*.py"))
+]
