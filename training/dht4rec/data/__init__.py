@@ -1,0 +1,26 @@
+"""Reading and writing logs and item files, the generated shop, and downloads. Needs the [data] extra."""
+
+from dht4rec.model.errors import needs_extra
+
+with needs_extra("data", "Reading logs"):
+    from dht4rec.data.log import EVENT_SCHEMA, ITEM_SCHEMA, EventLog, Summary, as_items
+    from dht4rec.data.options import ReadOptions
+    from dht4rec.data.reader import read_events, read_items
+    from dht4rec.data.shop import generate_shop
+    from dht4rec.data.writing import spreadsheet_safe, write_events, write_items, write_table
+
+__all__ = [
+    "EVENT_SCHEMA",
+    "ITEM_SCHEMA",
+    "EventLog",
+    "ReadOptions",
+    "Summary",
+    "as_items",
+    "generate_shop",
+    "read_events",
+    "read_items",
+    "spreadsheet_safe",
+    "write_events",
+    "write_items",
+    "write_table",
+]

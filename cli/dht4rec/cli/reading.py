@@ -1,0 +1,79 @@
+"""The flags of every command that reads a log."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+if TYPE_CHECKING:
+    from dht4rec.data import EventLog, ReadOptions
+
+_TEXT_FLAGS = {
+    "user_column": ("COLUMN", "The column of user ids: a name, or a position from 1."),
+    "item_column": ("COLUMN", "The column of item ids."),
+    "time_column": ("COLUMN", "The column of times; DATE+TIME for two columns; 'none' for file order."),
+    "order_column": ("COLUMN", "A column that orders the events of one timestamp and keeps them distinct."),
+    "type_column": ("COLUMN", "The column of event types, or 'none'."),
+    "title_column": ("COLUMN", "The column of titles, in the item file or the log, or 'none'."),
+    "category_column": ("COLUMN", "The column of categories, in the item file or the log, or 'none'."),
+    "time_format": (
+        "FORMAT",
+        "A pattern like '%d/%m/%Y %H:%M', or day-first, month-first, s, ms, us, ns, excel.",
+    ),
+    "encoding": ("NAME", "The text encoding, if it is not UTF-8, UTF-16 or Windows-1252."),
+}
+
+
+def _flag(name: str, kind: Any, default: Any, **option: Any) -> inspect.Parameter:
+    spelling = "--" + name.replace("_", "-")
+    annotation = Annotated[kind, typer.Option(spelling, rich_help_panel="Reading the log", **option)]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def _flags() -> list[inspect.Parameter]:
+    return [
+        *(_flag(name, str | None, None, metavar=var, help=text) for name, (var, text) in _TEXT_FLAGS.items()),
+        _flag("event_types", list[str] | None, None, metavar="A,B", help="Keep only events of these types."),
+        _flag(
+            "where",
+            list[str] | None,
+            None,
+            metavar="TEST",
+            help="Keep rows that pass: 'Quantity>0'. Repeatable.",
+        ),
+        _flag("skip_bad_rows", bool, False, help="Skip and count malformed rows instead of stopping."),
+    ]
+
+
+def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the reading flags, gathered into its argument `reading`."""
+    flags = _flags()
+
+    @functools.wraps(command)
+    def with_flags(**arguments: Any) -> None:
+        from dht4rec.data import ReadOptions
+
+        given = {flag.name: arguments.pop(flag.name, flag.default) for flag in flags}
+        types = ",".join(given["event_types"] or ()).split(",")
+        given["event_types"] = [name.strip() for name in types if name.strip()]
+        command(**arguments, reading=ReadOptions(**given))
+
+    # Typer reads both the signature and the annotations, and must see `reading` in neither.
+    own = [item for item in inspect.signature(command).parameters.values() if item.name != "reading"]
+    with_flags.__signature__ = inspect.Signature([*own, *flags])  # type: ignore[attr-defined]
+    with_flags.__annotations__ = {item.name: item.annotation for item in [*own, *flags]}
+    del with_flags.__wrapped__
+    return with_flags
+
+
+def read_log(events: Sequence[str | Path], items: str | Path | None, reading: "ReadOptions") -> "EventLog":
+    """Read a log, and say on standard error how it was read."""
+    from dht4rec.data import read_events
+
+    log = read_events(events, items=items, options=reading)
+    print("\n".join(log.summary.describe()), file=sys.stderr)
+    return log

@@ -1,0 +1,90 @@
+"""A log in memory, and the account of how it was read."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from dht4rec.data.options import ReadOptions
+from dht4rec.model.values import Item, format_timestamp
+
+EVENT_SCHEMA = pl.Schema(
+    {"user_id": pl.String, "item_id": pl.String, "timestamp_ms": pl.Int64, "type": pl.String}
+)
+ITEM_SCHEMA = pl.Schema(
+    {"item_id": pl.String, "title": pl.String, "categories": pl.List(pl.String), "available": pl.Boolean}
+)
+
+
+@dataclass(frozen=True)
+class Summary:
+    """`rows` is `events` plus all of `skipped`. In a sequence file each listed item counts as a row."""
+
+    rows: int
+    events: int
+    users: int
+    items: int
+    skipped: dict[str, int] = field(default_factory=dict)
+    columns: dict[str, str | None] = field(default_factory=dict)
+    first_ms: int | None = None
+    last_ms: int | None = None
+    types: dict[str, int] = field(default_factory=dict)
+    titled_items: int = 0
+    files: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What the reader decided."""
+    hints: tuple[str, ...] = ()
+    """What the user may want to decide otherwise."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "rows": self.rows,
+            "events": self.events,
+            "users": self.users,
+            "items": self.items,
+            "skipped": dict(self.skipped),
+            "columns": {"user": None, "item": None, "time": None, **self.columns},
+            "first": None if self.first_ms is None else format_timestamp(self.first_ms),
+            "last": None if self.last_ms is None else format_timestamp(self.last_ms),
+            "types": dict(self.types),
+            "titled_items": self.titled_items,
+            "files": list(self.files),
+            "notes": list(self.notes),
+            "hints": list(self.hints),
+        }
+
+    def describe(self) -> list[str]:
+        """Return lines for a person to read. They name no user."""
+        source = self.files[0] if len(self.files) == 1 else f"{len(self.files):,} files"
+        taken = ", ".join(f"{role} = {name}" for role, name in self.columns.items() if name)
+        lines = [
+            f"Read {self.rows:,} rows from {source}: "
+            f"{self.events:,} events, {self.users:,} users, {self.items:,} items.",
+            f"Columns: {taken}.",
+        ]
+        if self.first_ms is not None and self.last_ms is not None:
+            lines.append(f"Times: {format_timestamp(self.first_ms)} to {format_timestamp(self.last_ms)}.")
+        if self.types:
+            lines.append(f"Types: {', '.join(f'{name} {count:,}' for name, count in self.types.items())}.")
+        if self.titled_items:
+            lines.append(f"Titles: {self.titled_items:,} of the {self.items:,} items have one.")
+        lines += [f"Skipped {count:,}: {reason}." for reason, count in self.skipped.items()]
+        return lines + [f"Note: {note}" for note in self.notes] + [f"Hint: {hint}" for hint in self.hints]
+
+
+@dataclass(frozen=True, eq=False)
+class EventLog:
+    events: pl.DataFrame
+    """EVENT_SCHEMA, without duplicates. A user's rows are together, by time and then by input order."""
+    items: pl.DataFrame
+    """ITEM_SCHEMA: the items that the item file or the log describes. Null means "not given"."""
+    has_times: bool
+    options: ReadOptions
+    summary: Summary
+
+
+def as_items(frame: pl.DataFrame) -> list[Item]:
+    return [
+        Item(item_id, title, None if categories is None else tuple(categories), available)
+        for item_id, title, categories, available in frame.select(ITEM_SCHEMA.names()).iter_rows()
+    ]

@@ -1,0 +1,56 @@
+"""How a log is to be read. A model's manifest records this, so that later commands read the same way."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any
+
+from dht4rec.model.errors import InputError
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """A column is a name or a position from 1. None leaves the choice to the reader, which reports it."""
+
+    user_column: str | None = None
+    item_column: str | None = None
+    time_column: str | None = None
+    order_column: str | None = None
+    type_column: str | None = None
+    title_column: str | None = None
+    category_column: str | None = None
+    time_format: str | None = None
+    encoding: str | None = None
+    event_types: tuple[str, ...] | None = None
+    where: tuple[str, ...] = ()
+    skip_bad_rows: bool = False
+
+    def __post_init__(self) -> None:
+        # Callers and JSON give positions as integers, and lists or a lone string for the tuples.
+        for name, value in vars(self).copy().items():
+            if name.endswith("_column") and value is not None:
+                object.__setattr__(self, name, str(value))
+        object.__setattr__(self, "where", _as_tuple(self.where))
+        object.__setattr__(self, "event_types", _as_tuple(self.event_types) or None)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            name: list(value) if isinstance(value, tuple) else value for name, value in asdict(self).items()
+        }
+
+    @classmethod
+    def from_json(cls, record: Mapping[str, Any]) -> "ReadOptions":
+        return cls().with_fields(record)
+
+    def with_fields(self, changes: Mapping[str, Any]) -> "ReadOptions":
+        known = [field.name for field in fields(self)]
+        if unknown := [name for name in changes if name not in known]:
+            raise InputError(f"{unknown[0]!r} is not a reading option. They are: {', '.join(known)}.")
+        return replace(self, **changes)
+
+    def over(self, recorded: "ReadOptions") -> "ReadOptions":
+        """Return the recorded options, with those that are set here in their place."""
+        return recorded.with_fields({name: value for name, value in vars(self).items() if value})
+
+
+def _as_tuple(value: Any) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else tuple(map(str, value or ()))

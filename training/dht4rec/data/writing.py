@@ -1,0 +1,144 @@
+"""Writing events and items so that the reader gives them back exactly, and CSV that a spreadsheet can open."""
+
+import gzip
+import os
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import IO, cast
+
+import polars as pl
+
+from dht4rec.data.log import EVENT_SCHEMA, ITEM_SCHEMA
+from dht4rec.model.errors import InputError
+
+EXACT_MARK = "dht4rec_format"
+"""A column that holds the format version. It tells the reader that no value needs repair."""
+EXACT_VERSION = 1
+
+# A formula behind apostrophes gets one more, which makes the escape reversible.
+_FORMULA = r"^'*(\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])"
+_SIGNED_NUMBER = r"^'*[+-][0-9]+(\.[0-9]+)?$"
+_FORMATS = {".csv": "csv", ".parquet": "parquet", ".jsonl": "jsonl", ".ndjson": "jsonl"}
+
+Frames = pl.DataFrame | Iterable[pl.DataFrame]
+
+
+def spreadsheet_safe(frame: pl.DataFrame) -> pl.DataFrame:
+    """Put an apostrophe before any text that a spreadsheet would run as a formula. For CSV output only."""
+    return _change_formulas(frame, lambda text: "'" + text)
+
+
+def undo_spreadsheet_safe(frame: pl.DataFrame) -> pl.DataFrame:
+    return _change_formulas(frame, lambda text: text.str.strip_prefix("'"))
+
+
+def _change_formulas(frame: pl.DataFrame, change: Callable[[pl.Expr], pl.Expr]) -> pl.DataFrame:
+    def changed(text: pl.Expr) -> pl.Expr:
+        is_formula = text.str.contains(_FORMULA) & ~text.str.contains(_SIGNED_NUMBER)
+        return pl.when(is_formula).then(change(text)).otherwise(text)
+
+    names = [name for name, kind in frame.schema.items() if kind == pl.String]
+    return frame.with_columns(changed(pl.nth(frame.get_column_index(name))).alias(name) for name in names)
+
+
+def write_events(path: str | Path, chunks: Frames) -> int:
+    """Write frames of EVENT_SCHEMA, in order, and return the number of rows."""
+
+    def shape(chunk: pl.DataFrame, _: str) -> pl.DataFrame:
+        moment = pl.col("timestamp_ms").cast(pl.Datetime("ms")).dt.replace_time_zone("UTC")
+        return chunk.select("user_id", "item_id", moment.alias("timestamp"), "type")
+
+    return _write_exact(Path(path), chunks, EVENT_SCHEMA, shape)
+
+
+def write_items(path: str | Path, chunks: Frames) -> int:
+    """Write frames of ITEM_SCHEMA, in order, and return the number of rows."""
+
+    def shape(chunk: pl.DataFrame, kind: str) -> pl.DataFrame:
+        if kind != "csv":
+            return chunk
+        # A JSON list keeps a category that holds "|", and tells an empty list from none.
+        listed = pl.struct(c="categories").struct.json_encode().str.slice(len('{"c":')).str.head(-1)
+        return chunk.with_columns(categories=pl.when(pl.col("categories").is_not_null()).then(listed))
+
+    return _write_exact(Path(path), chunks, ITEM_SCHEMA, shape)
+
+
+def _write_exact(
+    path: Path, chunks: Frames, schema: pl.Schema, shape: Callable[[pl.DataFrame, str], pl.DataFrame]
+) -> int:
+    kind = output_format(path)
+    frames = chain([schema.to_frame()], [chunks] if isinstance(chunks, pl.DataFrame) else chunks)
+    mark = pl.lit(EXACT_VERSION, pl.Int8).alias(EXACT_MARK)
+    return write_table(
+        path, (shape(frame.select(schema.names()).cast(schema), kind).with_columns(mark) for frame in frames)
+    )
+
+
+def output_format(path: Path) -> str:
+    """Return "csv", "parquet" or "jsonl" by the file's name, or say which names are possible."""
+    name = path.name.lower()
+    kind = _FORMATS.get(Path(name.removesuffix(".gz")).suffix)
+    if kind is None or (kind == "parquet" and name.endswith(".gz")):
+        raise InputError(
+            f"The name {path.name} gives no format. End it in .csv, .csv.gz, .jsonl, .jsonl.gz or .parquet."
+        )
+    return kind
+
+
+def write_table(path: str | Path, chunks: Iterable[pl.DataFrame]) -> int:
+    """Write one or more frames of one schema, a frame at a time, and return the number of rows.
+
+    The file appears whole or not at all. Text in CSV is made safe for spreadsheets.
+    """
+    path = Path(path)
+    kind = output_format(path)
+    rows = 0
+    with replacing(path) as file, ExitStack() as stack:
+        if kind == "parquet":
+            # Parquet cannot be appended to, so the chunks wait on disk and are then streamed into one file.
+            parts = Path(stack.enter_context(TemporaryDirectory(dir=path.parent, prefix=".parts-")))
+        elif path.suffix.lower() == ".gz":
+            file = cast(IO[bytes], stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0)))
+        for number, chunk in enumerate(chunks):
+            rows += chunk.height
+            if kind == "parquet":
+                chunk.write_parquet(parts / f"{number:09}", compression="lz4")
+                continue
+            chunk = chunk.with_columns(pl.col(pl.Datetime).dt.strftime("%Y-%m-%dT%H:%M:%S%.3fZ"))
+            if kind == "csv":
+                file.write(spreadsheet_safe(chunk).write_csv(include_header=number == 0).encode())
+            else:
+                file.write(chunk.write_ndjson().encode())
+        if kind == "parquet":
+            pl.scan_parquet(sorted(parts.iterdir()), glob=False).sink_parquet(file)
+    return rows
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """Open a hidden file that takes the place of `path` if the block ends well."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file.")
+    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file = draft.open("xb")
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another place.") from error
+    try:
+        with file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        if isinstance(error, ConnectionError | TimeoutError):
+            raise
+        raise InputError(f"Cannot write {path}: {error}. Make room, or choose another place.") from error
+    finally:
+        draft.unlink(missing_ok=True)
