@@ -21,8 +21,8 @@ _ROW = 46
 _EVENT_ROW = 28
 _GAP = 3
 _MARGIN = 16
-_LEFT = 130
-"""Room for the names of the scales, and for the slanted title of the first event."""
+_LEFT = 64
+"""Room for the names of the scales."""
 _DATES = 26
 _TITLES = 168
 _TITLE_WIDTH = 172
@@ -133,9 +133,11 @@ def _branch(tree: InterestTree, node: Node, top_scale: int, heaviest: float) -> 
                 f'<text class="label" x="{centre}" y="{bottom - 9}" text-anchor="middle" font-size="10" '
                 f'fill="{ink}">{node.weight:.0%}</text>'
             )
+        # The first titles would slant off the left edge.
+        title = _shorten(label, min(_TITLE_WIDTH, (centre - 6) * math.sqrt(2)))
         yield (
             f'<text class="title" transform="translate({centre + 3} {bottom + _DATES + 6}) rotate(-45)" '
-            f'text-anchor="end" fill="{_INK}">{_text(_shorten(label, _TITLE_WIDTH))}</text>'
+            f'text-anchor="end" fill="{_INK}">{_text(title)}</text>'
         )
     yield "</g>"
     for child in node.children:
