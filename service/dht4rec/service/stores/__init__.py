@@ -12,6 +12,7 @@ from dht4rec.service.stores.base import (
     StoreUnavailableError,
     UserPage,
 )
+from dht4rec.service.stores.opening import open_store
 
 __all__ = [
     "DEFAULT_STORE_URL",
@@ -24,4 +25,5 @@ __all__ = [
     "StoreRefusedError",
     "StoreUnavailableError",
     "UserPage",
+    "open_store",
 ]

@@ -52,6 +52,11 @@ class StoreOptions:
         if self.pool_size < 2:
             raise InputError("The store pool needs at least 2 connections: one to read and one to write.")
 
+    @property
+    def idle_expiry_ms(self) -> int:
+        """Zero when users are kept."""
+        return round((self.idle_expiry_seconds or 0) * 1000)
+
 
 @dataclass(frozen=True, slots=True)
 class Appended:

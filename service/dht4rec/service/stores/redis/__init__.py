@@ -1,0 +1,1 @@
+"""The store in Redis: standalone, behind Sentinel, or a Cluster."""
