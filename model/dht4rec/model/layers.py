@@ -16,6 +16,21 @@ HIDDEN = -1e4
 _EXACT_DISTANCES = 8
 
 
+class Dropout(nn.Module):
+    """Dropout that cuts each random number into eight bytes. nn.Dropout's draws are a tenth of a CPU's step."""
+
+    def __init__(self, rate: float) -> None:
+        super().__init__()
+        self.dropped_of_256 = min(round(256 * rate), 255)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.training or not self.dropped_of_256:
+            return x
+        words = torch.empty(x.numel() // 8 + 1, dtype=torch.int64, device=x.device).random_(-(2**63), None)
+        kept = words.view(torch.uint8)[: x.numel()].view(x.shape) >= self.dropped_of_256
+        return x * kept.view(torch.uint8).to(x.dtype).mul_(256 / (256 - self.dropped_of_256))
+
+
 class DistanceBias(nn.Module):
     """A learned logit for how many events lie between a query and a key, starting as a taste for the near."""
 
@@ -62,7 +77,7 @@ class FeedForward(nn.Module):
         self.norm = nn.LayerNorm(config.width, bias=False)
         self.up = nn.Linear(config.width, config.feed_forward_ratio * config.width, bias=False)
         self.down = nn.Linear(config.feed_forward_ratio * config.width, config.width, bias=False)
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
 
     def forward(self, x_BLW: Tensor) -> Tensor:
         update_BLW: Tensor = self.dropout(self.down(F.relu(self.up(self.norm(x_BLW)))))
@@ -94,7 +109,7 @@ class Layer(nn.Module):
         self.output = nn.Linear(config.width, config.width, bias=False)
         self.distance = DistanceBias(config.window, config.heads)
         self.forgetting = Forgetting(config) if forgetting else None
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
         self.feed_forward = FeedForward(config) if feed_forward else nn.Identity()
 
     def forward(self, x_BLW: Tensor, mask_BLL: Tensor) -> Tensor:
@@ -132,7 +147,7 @@ class TopLayer(nn.Module):
         self.output = nn.Linear(config.heads * config.width, config.width, bias=False)
         self.distance = DistanceBias(config.window, config.scales * config.heads)
         self.forgetting = Forgetting(config) if config.forgetting else None
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
         self.feed_forward = FeedForward(config)
         self.final_norm = nn.LayerNorm(config.width, bias=False)
 

@@ -13,7 +13,7 @@ from torch.nn import functional as F
 from dht4rec.model.config import ModelConfig
 from dht4rec.model.gaps import FIRST_PAUSE, GAP_BUCKETS, PADDING
 from dht4rec.model.hierarchy import Blocks, NeighbourAttention
-from dht4rec.model.layers import HIDDEN, Layer, TopLayer
+from dht4rec.model.layers import HIDDEN, Dropout, Layer, TopLayer
 
 
 class Network(nn.Module):
@@ -26,7 +26,7 @@ class Network(nn.Module):
         self.gap_embedding = nn.Embedding(GAP_BUCKETS, config.width) if config.time_gaps else None
         if self.gap_embedding is not None:
             nn.init.normal_(self.gap_embedding.weight, std=0.05)
-        self.dropout = nn.Dropout(config.dropout)
+        self.dropout = Dropout(config.dropout)
         self.base_layers = nn.ModuleList(
             Layer(config, residual=True, feed_forward=True, forgetting=config.forgetting)
             for _ in range(config.base_layers)

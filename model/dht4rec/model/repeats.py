@@ -62,5 +62,8 @@ class RepeatTerm:
         self, indices: NDArray[np.int64], timestamps_ms: NDArray[np.int64]
     ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
         items, features = repeat_features(np.asarray(indices, dtype=np.int64), timestamps_ms)
+        return items, self.apply(features)
+
+    def apply(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
         hidden = np.maximum(features @ self.weights["hidden"] + self.weights["hidden_bias"], 0)
-        return items, (hidden @ self.weights["output"] + self.weights["output_bias"]).astype(np.float32)
+        return np.asarray(hidden @ self.weights["output"] + self.weights["output_bias"], dtype=np.float32)

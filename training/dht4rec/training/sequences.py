@@ -8,6 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from dht4rec.data import EventLog
+from dht4rec.model.errors import InputError
 from dht4rec.model.values import History
 
 Indices = NDArray[np.int64]
@@ -105,3 +107,18 @@ def ranges(starts: Indices, ends: Indices) -> Indices:
     """All positions of each range [start, end), one range after another."""
     lengths = ends - starts
     return np.arange(lengths.sum()) + np.repeat(starts - offsets_of(lengths)[:-1], lengths)
+
+
+def prepare_sequences(log: EventLog, min_user_events: int = 1, min_item_events: int = 1) -> Sequences:
+    """Turn a log into steps, dropping rare users and items until all that remain have enough."""
+    if log.events.is_empty():
+        raise InputError("The log has no events. Check the files and the filters with `dht4rec inspect`.")
+    sequences = everything = Sequences.from_events(log.events, log.has_times)
+    while True:
+        kept = sequences.lengths[sequences.users] >= min_user_events
+        kept &= sequences.item_counts[sequences.items] >= min_item_events
+        if not kept.any():
+            raise InputError("No event is left. Lower --min-user-events or --min-item-events.")
+        if kept.all():
+            return sequences if sequences is everything else sequences.compact()
+        sequences = sequences.select(kept)

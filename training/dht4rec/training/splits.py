@@ -50,6 +50,11 @@ class Split:
         """The training steps alone, with the same user and item indices as `sequences`."""
         return self.sequences.select(self.is_training)
 
+    @cached_property
+    def training_alone(self) -> Sequences:
+        """The training steps with only their own users and items: all that a measured model may know."""
+        return self.training.compact()
+
     @property
     def tied_share(self) -> float:
         """The share of test cases whose first target has the timestamp of the step before it."""

@@ -1,0 +1,110 @@
+"""dht4rec demo: train, import and serve in one step."""
+
+import hashlib
+import json
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+from urllib.parse import quote
+
+from typer import Argument, Option
+
+from dht4rec.cli.reading import read_log, with_read_options
+from dht4rec.model.errors import InputError
+
+if TYPE_CHECKING:
+    from dht4rec.data import EventLog, ReadOptions
+
+
+@with_read_options
+def command(
+    events: Annotated[list[str] | None, Argument(help="Your log. Without one, a shop is generated.")] = None,
+    *,
+    items: Annotated[str | None, Option(metavar="FILE", help="Titles and categories.")] = None,
+    dataset: Annotated[Literal["ml-100k", "ml-1m"] | None, Option(help="Download MovieLens.")] = None,
+    port: Annotated[int | None, Option(help="8000 by default; 0 takes a free one.")] = None,
+    store: Annotated[
+        str | None, Option(metavar="URL", envvar="DHT4REC_STORE", help="By default, SQLite in the folder.")
+    ] = None,
+    folder: Annotated[Path, Option(help="Where the demo keeps its files.")] = Path("dht4rec-demo"),
+    reading: "ReadOptions",
+) -> None:
+    """Train on a log, import it and serve it. A log that was trained on before is served at once."""
+    from dht4rec.cli.import_ import import_log
+
+    from dht4rec.cli.train import print_result
+    from dht4rec.model.versions import current_version
+    from dht4rec.service.server import check_address, serve
+    from dht4rec.service.settings import load_settings
+    from dht4rec.training import train
+
+    # Whatever would stop the service should stop the demo before it trains.
+    settings = load_settings(model=folder, port=port, store=store)
+    check_address(settings.host, settings.port)
+    log = read_log(*_files(events or [], items, dataset, folder), reading)
+
+    # Each log gets a folder of its own, so that two logs never share a model or a default store.
+    home = folder / _digest(log)
+    models = home / "models"
+    store = store or f"sqlite:///{home / 'store.db'}"
+    try:
+        home.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to {folder}: {error.strerror}. Name another with --folder."
+        ) from error
+    settings = load_settings(model=models, port=port, store=store)
+    _say(*import_log(log, store, settings.store_options()).describe())
+    if current_version(models):
+        _say(f"Using the model in {models}. Remove that folder to train again.")
+    elif result := train(log, models):
+        print_result(result)
+    user_id = _typical_user(log)
+    serve(settings, on_ready=lambda url: _invite(url, user_id, needs_key=settings.api_key is not None))
+
+
+def _files(
+    events: list[str], items: str | None, dataset: str | None, folder: Path
+) -> tuple[list[str | Path], str | Path | None]:
+    from dht4rec.data import download_dataset, generate_shop
+
+    if events and dataset:
+        raise InputError("Both a log and --dataset were given. Leave out one of them.")
+    if events:
+        return [*events], items
+    if items:
+        raise InputError("--items describes the items of your own log. Name the log too, or leave it out.")
+    if dataset:
+        events_path, items_path = download_dataset(dataset, folder)
+    else:
+        _say("No log was named, so this demo uses a generated shop: its users and products are made up.")
+        events_path, items_path = generate_shop(folder / "generated-shop")
+    return [events_path], items_path
+
+
+def _digest(log: "EventLog") -> str:
+    rows = log.events.hash_rows().to_numpy().tobytes()
+    return hashlib.sha256(rows + log.items.write_json().encode()).hexdigest()[:12]
+
+
+def _typical_user(log: "EventLog") -> str:
+    """A user whose history is long enough for a tree worth looking at, and short enough to read."""
+    counts = log.events.group_by("user_id", maintain_order=True).len()
+    return str(counts["user_id"][(counts["len"].cast(int) - 24).abs().arg_min() or 0])
+
+
+def _invite(url: str, user_id: str, needs_key: bool) -> None:
+    curl = 'curl -H "X-API-Key: $DHT4REC_API_KEY"' if needs_key else "curl"
+    body = shlex.quote(json.dumps({"user_id": user_id, "explain": True}))
+    print(
+        f"\nServing. Open {url}/ to explore, or try:\n\n"
+        f"  {curl} {url}/recommend -H 'Content-Type: application/json' -d {body}\n"
+        f"  {curl} {url}/users/{quote(user_id, safe='')}/interest-tree\n\n"
+        "Press Ctrl-C to stop.",
+        flush=True,
+    )
+
+
+def _say(*lines: str) -> None:
+    print(*lines, sep="\n", file=sys.stderr)

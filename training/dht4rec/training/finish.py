@@ -1,0 +1,98 @@
+"""From a trained learner to a model that can be served: today's trend, the repeat term and the item data."""
+
+from copy import deepcopy
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from dht4rec.model.network import Network
+from dht4rec.model.parts import ModelParts
+from dht4rec.training.learner import Learner
+from dht4rec.training.repeats import PastItems, fit_repeat_term
+from dht4rec.training.sequences import Sequences
+from dht4rec.training.validation import Probe
+
+_TREND_HALF_LIVES = (0.02, 0.08)
+_TREND_STRENGTHS = (0.5, 1.0)
+_NETWORK_WEIGHTS = (1.0, 0.7)
+_PRIOR_EVENTS = 2.0
+
+
+@dataclass(frozen=True)
+class Finish:
+    """Settings that are chosen on validation once the network is trained, and reused after the refit."""
+
+    trend_strength: float = 0.0
+    """How far an item's bias follows its recent rise or fall."""
+    trend_half_life: float = 0.02
+    """What counts as recent, as a share of all events."""
+    network_weight: float = 1.0
+    """How much the network's score counts beside the repeat term."""
+
+
+def choose_finish(learner: Learner, probe: Probe) -> Finish:
+    if not probe or not (learner.recipe.follow_trend or learner.recipe.repeat_term):
+        return Finish()
+    vectors_NW, biases_N = learner.table.everything()
+    interests, exclude_seen = probe.interests(learner, vectors_NW), learner.recipe.exclude_seen
+    past = PastItems(probe) if learner.recipe.repeat_term else None
+    finishes = [Finish()]
+    if learner.recipe.follow_trend:
+        finishes += [Finish(strength, life) for strength in _TREND_STRENGTHS for life in _TREND_HALF_LIVES]
+
+    scores = {}
+    for weight in _NETWORK_WEIGHTS if past else (1.0,):
+        boosts = past.boosts(fit_repeat_term(learner, weight)) if past else None
+        for finish in (replace(finish, network_weight=weight) for finish in finishes):
+            shifted_N = _biases(learner, biases_N, finish)
+            scores[finish] = probe.judge(
+                weight * interests, vectors_NW, shifted_N, exclude_seen, boosts
+            ).steady
+    return max(scores, key=scores.__getitem__)
+
+
+def finish_model(
+    learner: Learner, finish: Finish, popularity: NDArray[np.float32], event_types: tuple[str, ...] | None
+) -> tuple[ModelParts, Network]:
+    """Return the model on the CPU. The learner is left as it was."""
+    recipe, weight = learner.recipe, finish.network_weight
+    vectors_NW, biases_N = learner.table.everything()
+    network = deepcopy(learner.network).cpu().eval().requires_grad_(False)
+    network.top_layer.final_norm.weight.mul_(weight)
+    content, user_vectors = learner.table.content_tables(), None
+    if learner.users is not None:
+        user_rows = weight * learner.users.detach().cpu().numpy()
+        user_vectors = dict(zip(learner.sequences.user_ids, user_rows, strict=True))
+    parts = ModelParts(
+        config=recipe.model,
+        items=learner.items,
+        vectors=vectors_NW.cpu().numpy(),
+        biases=_biases(learner, biases_N, finish).cpu().numpy(),
+        popularity=np.asarray(popularity, dtype=np.float32),
+        content=content and replace(content, bias=weight * content.bias),
+        repeats=fit_repeat_term(learner, weight) if recipe.repeat_term else None,
+        user_vectors=user_vectors,
+        exclude_seen=recipe.exclude_seen,
+        event_types=event_types,
+    )
+    return parts, network
+
+
+def _biases(learner: Learner, biases_N: Tensor, finish: Finish) -> Tensor:
+    biases_N = finish.network_weight * biases_N
+    if not finish.trend_strength:
+        return biases_N
+    trend_N = torch.from_numpy(_trend(learner.sequences, finish.trend_half_life)).to(biases_N)
+    return biases_N + finish.trend_strength * trend_N
+
+
+def _trend(sequences: Sequences, half_life: float) -> NDArray[np.float64]:
+    """The log of each item's recent count over what its overall share would give."""
+    times = sequences.timestamps_ms
+    age = 1 - np.searchsorted(np.sort(times), times, side="right") / len(times)
+    recent = np.bincount(sequences.items, 0.5 ** (age / half_life))
+    expected = sequences.item_counts * recent.sum() / len(times)
+    return np.asarray(np.log((recent + _PRIOR_EVENTS) / (expected + _PRIOR_EVENTS)))
