@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
+
+import numpy as np
 
 from dht4rec.model.errors import InputError
-from dht4rec.model.values import History
+from dht4rec.model.values import MAX_TIMESTAMP_MS, Event, History, parse_id
 
 if TYPE_CHECKING:
     from dht4rec.model.explanations import Reason
     from dht4rec.model.tree import InterestTree
+
+_Values = TypeVar("_Values")
 
 
 @dataclass(slots=True, eq=False)
@@ -34,11 +38,13 @@ class Query:
     explain: bool = False
 
     def __post_init__(self) -> None:
-        if self.k < 1:
-            raise InputError(f"k must be at least 1, not {self.k}.")
+        self.k = as_count(self.k, "k")
+        if not isinstance(self.history, History):
+            self.history = as_history(self.history)
         for name in ("exclude_items", "candidates", "categories", "exclude_categories"):
-            if isinstance(getattr(self, name), str):
-                raise InputError(f"{name} must be a list, not one text. Put it in square brackets.")
+            texts = getattr(self, name)
+            if texts is not None and len(_not_text(texts, name)) and set(map(type, texts)) != {str}:
+                setattr(self, name, [str(parse_id(text)) for text in texts])
 
 
 class ScoredItem(NamedTuple):
@@ -62,3 +68,37 @@ class Recommendation:
     """False when the interest vector was already known, and for the popular list."""
     stage_seconds: Mapping[str, float]
     """The time that the whole batch spent in "prepare", "network" (if it ran) and "rank"."""
+
+
+def as_history(events: Iterable[str | int | Event] | History) -> History:
+    if isinstance(events, History):
+        return events
+    return History.of(map(_as_event, _not_text(events, "The history")))
+
+
+def as_ids(ids: Iterable[str | int], name: str) -> list[str]:
+    return [parse_id(value) for value in _not_text(ids, name)]
+
+
+def as_count(value: int, name: str) -> int:
+    if not isinstance(value, int | np.integer) or value < 1:
+        raise InputError(f"{name} must be a whole number from 1 up, not {value!r}.")
+    return int(value)
+
+
+def _as_event(event: str | int | Event) -> Event:
+    if not isinstance(event, Event):
+        return Event(parse_id(event))
+    if (
+        not isinstance(event.timestamp_ms, int | np.integer)
+        or not 0 <= event.timestamp_ms <= MAX_TIMESTAMP_MS
+    ):
+        raise InputError(f"An event's time is whole milliseconds since 1970, not {event.timestamp_ms!r}.")
+    return event._replace(item_id=parse_id(event.item_id))
+
+
+def _not_text(values: _Values, name: str) -> _Values:
+    """One text would be read as a list of its letters."""
+    if isinstance(values, str | bytes):
+        raise InputError(f"{name} must be a list, not one text. Put it in square brackets.")
+    return values

@@ -1,0 +1,1 @@
+"""Ways to run the network: ONNX Runtime, TorchScript, or eager PyTorch."""

@@ -1,0 +1,73 @@
+"""Run the exported network on ONNX Runtime, with no torch."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+
+from dht4rec.model.errors import ModelError
+from dht4rec.model.folder import ONNX_EXPLAIN, ONNX_NETWORK, reading
+from dht4rec.model.runtimes.base import (
+    CPU_BATCHING,
+    GPU_BATCHING,
+    INPUT_NAMES,
+    OUTPUT_NAMES,
+    Explained,
+    Windows,
+)
+
+_CUDA, _CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
+_ERRORS_ONLY = 3
+
+
+class OnnxRuntime:
+    backend = "onnx"
+
+    def __init__(self, folder: Path, device: str, threads: int) -> None:
+        has_cuda = _CUDA in onnxruntime.get_available_providers()
+        if device == "cuda" and not has_cuda:
+            raise ModelError(
+                "The device is cuda, but this build of ONNX Runtime has no CUDA provider. On a host with a GPU, "
+                "replace the package onnxruntime with onnxruntime-gpu. Otherwise use --device cpu."
+            )
+        self._network = _open_session(folder / ONNX_NETWORK, threads, cuda=has_cuda and device != "cpu")
+        # When its CUDA provider cannot start, ONNX Runtime only warns and goes on with the CPU.
+        self.device = "cuda" if _CUDA in self._network.get_providers() else "cpu"
+        if device == "cuda" and self.device != "cuda":
+            raise ModelError(
+                "The device is cuda, but ONNX Runtime could not start on a GPU. Check that nvidia-smi shows one "
+                "and that CUDA and cuDNN are installed, or use --device cpu."
+            )
+        self._explain = _open_session(folder / ONNX_EXPLAIN, threads, cuda=self.device == "cuda")
+        self.batching = GPU_BATCHING if self.device == "cuda" else CPU_BATCHING
+
+    def interests(self, windows: Windows) -> NDArray[np.float32]:
+        interests_BW: NDArray[np.float32] = self._network.run(OUTPUT_NAMES[:1], _inputs(windows))[0]
+        return interests_BW
+
+    def explain(self, windows: Windows) -> Explained:
+        return Explained(*self._explain.run(OUTPUT_NAMES, _inputs(windows)))
+
+
+def _inputs(windows: Windows) -> dict[str, NDArray[Any]]:
+    return {INPUT_NAMES[0]: windows.vectors(), INPUT_NAMES[1]: windows.gaps_BL}
+
+
+def _open_session(path: Path, threads: int, *, cuda: bool) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.inter_op_num_threads = 1
+    options.log_severity_level = _ERRORS_ONLY
+    # Idle threads would otherwise spin, and take a whole core at a few calls a second.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # A memory plan is kept for every shape seen, and there are batch sizes times lengths of them.
+    options.enable_mem_pattern = False
+    # TF32's rounding is coarser than the margin within which merge decisions tie.
+    providers = [(_CUDA, {"use_tf32": "0"}), _CPU] if cuda else [_CPU]
+    with reading(path):
+        session = onnxruntime.InferenceSession(path.read_bytes(), options, providers=providers)
+    # After an error it would otherwise move to the CPU unasked, and `device` would no longer be true.
+    session.disable_fallback()
+    return session
