@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import torch
 from torch import distributed, nn
 
+from dht4rec.model.cpus import usable_cpus
 from dht4rec.model.errors import InputError
 
 
@@ -40,6 +41,7 @@ class Workers:
 @contextmanager
 def join_workers(device_name: str) -> Iterator[Workers]:
     device = _choose_device(device_name)
+    torch.set_num_threads(min(torch.get_num_threads(), usable_cpus()))
     if int(os.environ.get("WORLD_SIZE", "1")) == 1:
         yield Workers(device)
         return
