@@ -126,7 +126,9 @@ def sentinel_group(folder, *, sentinels=1, password=None, down_after_ms=500):
             *([f'sentinel auth-pass main "{password}"'] if password else []),
         ]
         watchers = [
-            stack.enter_context(RedisServer(folder / f"sentinel{number}", *config, sentinel=True))
+            stack.enter_context(
+                RedisServer(folder / f"sentinel{number}", *config, password=password, sentinel=True)
+            )
             for number in range(sentinels)
         ]
 
@@ -136,9 +138,9 @@ def sentinel_group(folder, *, sentinels=1, password=None, down_after_ms=500):
             return replicas and b"ok" in replicas[0] and len(peers) == sentinels - 1
 
         wait_for(lambda: all(map(ready, watchers)), "the sentinels to meet")
-        login = f":{password}@" if password else ""
+        login, query = (f":{password}@", f"?sentinel_password={password}") if password else ("", "")
         addresses = ",".join(watcher.address for watcher in watchers)
-        yield f"redis+sentinel://{login}{addresses}/main", master, replica, watchers
+        yield f"redis+sentinel://{login}{addresses}/main{query}", master, replica, watchers
 
 
 @contextmanager

@@ -136,11 +136,9 @@ class Store(ABC):
         This does not raise, because one shard of a cluster can be down while the others answer.
         """
 
+    @abstractmethod
     async def read_history(self, user_id: str) -> History:
-        (history,) = await self.read_histories([user_id])
-        if history is None:
-            raise StoreUnavailableError(f"The store {self.description} cannot be read. Try again shortly.")
-        return history
+        """Read one history, or raise the reason why it cannot be read."""
 
     @abstractmethod
     async def append(self, events: Mapping[str, Sequence[Event]]) -> Appended:

@@ -41,7 +41,9 @@ def _encode_column(values: Sequence[str]) -> bytes:
 def decode_history(packed: bytes | None) -> History:
     history = decode_if_readable(packed)
     if history is None:
-        raise unreadable_history()
+        raise StoreRefusedError(
+            "A stored history is damaged, or a newer release wrote it. Upgrade dht4rec, or delete that user."
+        )
     return history
 
 
@@ -58,19 +60,14 @@ def decode_if_readable(packed: bytes | None) -> History | None:
             types = names = packed[ids_end:-1].decode().split(_END)
             if not all(names):
                 types = [name or None for name in names]
-        if version == FORMAT_VERSION and count == len(item_ids) == len(types or item_ids):
+        is_whole = ids_end <= len(packed) and count == len(item_ids) == len(types or item_ids)
+        if version == FORMAT_VERSION and is_whole:
             # Overlapping eight-byte reads, six bytes apart: the mask drops what belongs to the next time.
             times = np.ndarray(count, "<i8", packed, _HEADER.size, (_TIME_BYTES,)) & _TIME_MASK
             return History(item_ids, times, types)
     except (struct.error, TypeError, ValueError):
         pass
     return None
-
-
-def unreadable_history() -> StoreRefusedError:
-    return StoreRefusedError(
-        "A stored history is damaged, or a newer release wrote it. Upgrade dht4rec, or delete that user."
-    )
 
 
 def encode_item(item: Item) -> bytes:

@@ -46,6 +46,9 @@ class SqliteStore(Store):
             return [layout.decode_if_readable(packed) for packed in rows]
         return [None] * len(user_ids)
 
+    async def read_history(self, user_id: str) -> History:
+        return layout.decode_history(await self._file.read(lambda db: _read_packed(db, user_id)))
+
     async def append(self, events: Mapping[str, Sequence[Event]]) -> Appended:
         total = Appended()
         for chunk in chunks_of(events, self.options.history_cap):

@@ -29,7 +29,10 @@ def translate(error: Exception, where: str) -> StoreUnavailableError:
             f"{server} did not answer in time. Check it, or raise the store timeout."
         )
     if isinstance(error, exceptions.AuthenticationError):
-        return StoreRefusedError(f"{server} refused the login. Check the user and password in the store URL.")
+        return StoreRefusedError(
+            f"{server} refused the login. Check the user and password in the store URL. "
+            "A sentinel's own go in ?sentinel_username= and sentinel_password=."
+        )
     if isinstance(error.__cause__, ssl.SSLCertVerificationError):
         return StoreRefusedError(
             f"{server} has a certificate that cannot be verified: {error.__cause__.verify_message}. "

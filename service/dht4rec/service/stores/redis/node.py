@@ -7,6 +7,7 @@ anew for every call.
 import asyncio
 import logging
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from redis.asyncio.connection import Connection, SSLConnection
@@ -35,9 +36,8 @@ class Node:
     ) -> None:
         host, port = address
         self.name = f"{host}:{port}"
-        self._new_connection: Callable[[], Connection] = lambda: (
-            Connection if tls is None else SSLConnection
-        )(
+        self._new_connection: Callable[[], Connection] = partial(
+            Connection if tls is None else SSLConnection,
             host=host,
             port=port,
             protocol=2,
@@ -55,12 +55,21 @@ class Node:
         self._recovery: asyncio.Task[None] | None = None
         self._closed = False
 
-    @property
-    def is_down(self) -> bool:
-        return self._outage is not None
-
     async def exchange(self, commands: Sequence[Command], *, write: bool = False) -> list[Any]:
-        """Send commands in one round trip, and never twice. A command's own error is its reply."""
+        """Send commands in one round trip, and never twice.
+
+        An error takes the place of a reply: the command's own ResponseError, or a StoreUnavailableError.
+        """
+        try:
+            return await self._exchange(commands, write)
+        except StoreUnavailableError as error:
+            return [error.with_traceback(None)] * len(commands)
+
+    def settle(self, reply: Any) -> Any:
+        """Turn a command's own error, once nobody needs its kind, into a StoreUnavailableError."""
+        return translate(reply, self.name) if isinstance(reply, ResponseError) else reply
+
+    async def _exchange(self, commands: Sequence[Command], write: bool) -> list[Any]:
         self._refuse_if_down()
         slots = self._writers if write else self._readers
         if slots.locked():

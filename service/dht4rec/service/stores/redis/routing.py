@@ -8,10 +8,9 @@ from contextlib import suppress
 from typing import Any
 
 from redis.crc import REDIS_CLUSTER_HASH_SLOTS, key_slot
-from redis.exceptions import AskError, MovedError, ResponseError, TryAgainError
+from redis.exceptions import AskError, MovedError, TryAgainError
 
 from dht4rec.service.stores.base import StoreOptions, StoreRefusedError, StoreUnavailableError
-from dht4rec.service.stores.redis.errors import translate
 from dht4rec.service.stores.redis.node import Command, Node
 from dht4rec.service.stores.redis.url import Address, RedisUrl
 
@@ -46,8 +45,8 @@ class Router:
     async def run(self, requests: Sequence[Request], *, write: bool = False) -> list[Any]:
         """Return each request's reply, or its StoreUnavailableError, after one round trip to each server."""
         node = self._node(self._master)
-        replies = await _exchange(node, [command for _, command in requests], write)
-        return [_settle(reply, node) for reply in replies]
+        replies = await node.exchange([command for _, command in requests], write=write)
+        return [node.settle(reply) for reply in replies]
 
     async def close(self) -> None:
         await self._keep_only(())
@@ -116,9 +115,7 @@ class SentinelRouter(_WatchingRouter):
     async def _ask(self, sentinel: Node) -> tuple[int, Address] | StoreUnavailableError:
         name = self._url.service_name
         commands = [("SENTINEL", "MASTER", name), ("SENTINEL", "GET-MASTER-ADDR-BY-NAME", name)]
-        state, address = await _exchange(sentinel, commands, write=False)
-        if isinstance(state, StoreRefusedError) and "login" in str(state):
-            return StoreRefusedError(f"{state} A sentinel's password is given as ?sentinel_password=.")
+        state, address = await sentinel.exchange(commands)
         if isinstance(state, StoreUnavailableError):
             return state
         if not isinstance(state, list) or not isinstance(address, list):
@@ -148,7 +145,9 @@ class ClusterRouter(_WatchingRouter):
         replies: list[Any] = [None] * len(requests)
 
         async def run_share(address: Address, indices: list[int]) -> None:
-            answers = await _exchange(self._node(address), [requests[index][1] for index in indices], write)
+            answers = await self._node(address).exchange(
+                [requests[index][1] for index in indices], write=write
+            )
             for index, answer in zip(indices, answers, strict=True):
                 replies[index] = await self._follow(answer, address, requests[index][1], write)
 
@@ -165,11 +164,11 @@ class ClusterRouter(_WatchingRouter):
             elif isinstance(reply, TryAgainError):
                 await asyncio.sleep(_MIGRATION_WAIT_SECONDS)
             else:
-                return _settle(reply, self._node(address))
-            _, reply = await _exchange(self._node(address), [("ASKING",), command], write)
+                return self._node(address).settle(reply)
+            _, reply = await self._node(address).exchange([("ASKING",), command], write=write)
         if isinstance(reply, AskError | TryAgainError):
             return StoreUnavailableError("Redis Cluster is moving these keys to another server. Retry.")
-        return _settle(reply, self._node(address))
+        return self._node(address).settle(reply)
 
     async def _look(self) -> None:
         # Asked in turn, no single master with a stale view can mislead us for long.
@@ -179,8 +178,8 @@ class ClusterRouter(_WatchingRouter):
         )
         for address in (*masters, *self._replicas, *self._url.addresses):
             node = self._node(address)
-            (reply,) = await _exchange(node, [("CLUSTER", "SLOTS")], write=False)
-            ranges = _settle(reply, node)
+            (reply,) = await node.exchange([("CLUSTER", "SLOTS")])
+            ranges = node.settle(reply)
             if ranges and isinstance(ranges, list):
                 self._adopt(sorted(ranges), address[0])
                 await self._keep_only([*self._masters, *self._replicas, *self._url.addresses])
@@ -205,14 +204,3 @@ def make_router(url: RedisUrl, options: StoreOptions) -> Router:
     return {"standalone": Router, "sentinel": SentinelRouter, "cluster": ClusterRouter}[url.mode](
         url, options
     )
-
-
-async def _exchange(node: Node, commands: Sequence[Command], write: bool) -> list[Any]:
-    try:
-        return await node.exchange(commands, write=write)
-    except StoreUnavailableError as error:
-        return [error.with_traceback(None)] * len(commands)
-
-
-def _settle(reply: Any, node: Node) -> Any:
-    return translate(reply, node.name) if isinstance(reply, ResponseError) else reply

@@ -2,10 +2,7 @@
 
 from collections.abc import Sequence
 
-from redis.exceptions import ResponseError
-
 from dht4rec.service.stores.cursors import decode_cursor, encode_cursor
-from dht4rec.service.stores.redis.errors import translate
 from dht4rec.service.stores.redis.node import Node
 
 _LARGEST_STEP = 2000
@@ -30,8 +27,8 @@ async def scan_page(
         if server >= len(masters):
             break
         (reply,) = await masters[server].exchange([("SCAN", position, "MATCH", pattern, "COUNT", step)])
-        if isinstance(reply, ResponseError):
-            raise translate(reply, masters[server].name)
+        if isinstance(reply, Exception):
+            raise masters[server].settle(reply)
         end, found = int(reply[0]), sorted(reply[1])
         if last and end == bucket_end:  # Otherwise the table has changed: repeat keys rather than miss any.
             found = [key for key in found if key > last.encode()]

@@ -7,7 +7,6 @@ from collections.abc import Mapping, Sequence
 from contextlib import nullcontext, suppress
 from functools import cache
 from importlib.resources import files
-from itertools import chain
 from typing import Any
 
 from dht4rec.model.values import MAX_TIMESTAMP_MS, Event, History, Item
@@ -66,8 +65,9 @@ class RedisStore(Store):
 
     async def _inspect_servers(self) -> None:
         for node in self._router.masters():
+            # An ACL may deny this, and one shard that is down must not keep the others from being used.
             (reply,) = await node.exchange([("INFO",)])
-            info = reply.decode(errors="replace") if isinstance(reply, bytes) else ""  # An ACL may deny it.
+            info = reply.decode(errors="replace") if isinstance(reply, bytes) else ""
             mode = re.search(r"_mode:(cluster|sentinel)", info)
             if mode and not self._router.splits_keys:
                 raise StoreRefusedError(
@@ -85,16 +85,26 @@ class RedisStore(Store):
         await self._router.close()
 
     async def read_histories(self, user_ids: Sequence[str]) -> list[History | None]:
+        if not user_ids:
+            return []
         keys = [self._history_key(user_id) for user_id in user_ids]
         with suppress(StoreUnavailableError):
             if not self._verified:
                 await self.check()
-            if self._router.splits_keys or not keys:
-                replies = await self._router.run([(key, ("GET", key)) for key in keys]) if keys else []
+            if self._router.splits_keys:
+                replies = await self._router.run([(key, ("GET", key)) for key in keys])
             else:
                 (replies,) = _checked(await self._router.run([(keys[0], ("MGET", *keys))]))
             return [None if isinstance(r, Exception) else layout.decode_if_readable(r) for r in replies]
         return [None] * len(keys)
+
+    async def read_history(self, user_id: str) -> History:
+        return layout.decode_history(await self._read_packed(user_id))
+
+    async def _read_packed(self, user_id: str) -> bytes | None:
+        key = self._history_key(user_id)
+        replies: list[bytes | None] = await self._run([(key, ("GET", key))])
+        return replies[0]
 
     async def append(self, events: Mapping[str, Sequence[Event]]) -> Appended:
         total = Appended()
@@ -107,12 +117,11 @@ class RedisStore(Store):
         return total
 
     def _append_request(self, group: Sequence[Arrivals]) -> Request:
-        return _script(
-            "append",
-            [self._history_key(arrivals.user_id) for arrivals in group],
-            *(self.options.history_cap, self.options.idle_expiry_ms, now_ms(), MAX_TIMESTAMP_MS),
-            *chain.from_iterable((arrivals.encode(), len(arrivals.untimed)) for arrivals in group),
-        )
+        arguments: list[bytes | int] = [self.options.history_cap, self.options.idle_expiry_ms]
+        arguments += now_ms(), MAX_TIMESTAMP_MS
+        for arrivals in group:
+            arguments += arrivals.encode(), len(arrivals.untimed)
+        return _script("append", [self._history_key(arrivals.user_id) for arrivals in group], *arguments)
 
     async def delete_user(self, user_id: str) -> None:
         keys = self._user_keys(user_id)
@@ -125,7 +134,7 @@ class RedisStore(Store):
         keys = self._user_keys(from_user_id)
         moved = 0
         for _ in range(_MERGE_ATTEMPTS):
-            (packed,) = await self._run([(keys[0], ("GET", keys[0]))])
+            packed = await self._read_packed(from_user_id)
             moving = {user_id: list(layout.decode_history(packed))}
             moved += (await self.append(moving)).added
             (gone,) = await self._run([_script("delete_unchanged", keys, packed or b"")], write=True)
@@ -144,7 +153,8 @@ class RedisStore(Store):
     async def put_items(self, items: Sequence[Item]) -> int:
         changed = 0
         for mark, records in catalogue.writes_of(items):
-            request = _script("put_items", self._catalogue_keys, mark, catalogue.KEPT_MARKS, *chain(*records))
+            pairs = (part for item_id, record in records for part in (item_id.encode(), record))
+            request = _script("put_items", self._catalogue_keys, mark, catalogue.KEPT_MARKS, *pairs)
             changed += sum(await self._run([request], write=True))
         return changed
 

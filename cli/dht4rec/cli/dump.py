@@ -1,0 +1,112 @@
+"""dht4rec dump"""
+
+import asyncio
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from dht4rec.cli.store_flags import TIMEOUT_SECONDS, StorePrefix, StoreUrl
+from dht4rec.model.errors import InputError
+from dht4rec.model.values import Item
+from dht4rec.service.stores import DEFAULT_STORE_URL, Store, StoreOptions, open_store
+from dht4rec.service.stores.opening import sqlite_path
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_DEFAULTS = StoreOptions()
+_USERS_PER_PAGE = 2000
+_USERS_PER_READ = 100
+_EVENTS_PER_FRAME = 200_000
+
+
+def command(
+    out: Annotated[Path, typer.Option(help="For the events: .csv, .jsonl, either with .gz, or .parquet.")],
+    items: Annotated[Path | None, typer.Option(help="For the catalogue, in the same formats.")] = None,
+    store: StoreUrl = DEFAULT_STORE_URL,
+    store_prefix: StorePrefix = _DEFAULTS.prefix,
+) -> None:
+    """Write the store's histories and catalogue, as train and import read them."""
+    from dht4rec.data import write_events, write_items
+    from dht4rec.data.writing import output_format
+
+    for path in filter(None, (out, items)):
+        output_format(path)
+    if items is not None and items.resolve() == out.resolve():
+        raise InputError("--out and --items name the same file. Give each its own.")
+    if store.startswith("sqlite:") and not sqlite_path(store).exists():
+        raise InputError(f"There is no store at {sqlite_path(store)}. Name the right one with --store.")
+    source = open_store(store, StoreOptions(store_prefix, timeout_seconds=TIMEOUT_SECONDS))
+
+    with asyncio.Runner() as runner:
+        try:
+            catalogue = runner.run(source.catalogue_changes()).items
+            user_ids = runner.run(_all_users(source))
+
+            def frames() -> Iterator["pl.DataFrame"]:
+                remaining = user_ids[::-1]
+                while remaining:
+                    yield runner.run(_next_frame(source, remaining))
+                # Written before the events' file is put in place, so that a failure replaces neither.
+                if items is not None:
+                    write_items(items, _item_frame(catalogue))
+
+            events = write_events(out, frames())
+        finally:
+            runner.run(source.close())
+
+    print(f"Wrote {events:,} events of {len(user_ids):,} users to {out}.")
+    if items is not None:
+        print(f"Wrote {len(catalogue):,} items to {items}.")
+    elif catalogue:
+        print(f"The store also holds {len(catalogue):,} items. Add --items FILE for them.", file=sys.stderr)
+
+
+async def _all_users(store: Store) -> list[str]:
+    """Sorted, so that equal stores give equal files. A set, because a changing store may list a user twice."""
+    user_ids: set[str] = set()
+    cursor = None
+    while True:
+        page, cursor = await store.list_users(_USERS_PER_PAGE, cursor)
+        user_ids.update(page)
+        if cursor is None:
+            return sorted(user_ids)
+
+
+async def _next_frame(store: Store, remaining: list[str]) -> "pl.DataFrame":
+    """Read the users at the end of `remaining`, and remove them from it."""
+    import polars as pl
+
+    from dht4rec.data import EVENT_SCHEMA
+
+    users: list[str] = []
+    item_ids: list[str] = []
+    times: list[int] = []
+    types: list[str | None] = []
+    while remaining and len(users) < _EVENTS_PER_FRAME:
+        user_ids = [remaining.pop() for _ in range(min(_USERS_PER_READ, len(remaining)))]
+        for user_id, history in zip(user_ids, await store.read_histories(user_ids), strict=True):
+            if history is None:  # Read alone, it either succeeds or says why not.
+                history = await store.read_history(user_id)
+            users += [user_id] * len(history)
+            item_ids += history.item_ids
+            times += history.timestamps_ms.tolist()
+            types += history.types or [None] * len(history)
+    return pl.DataFrame([users, item_ids, times, types], schema=EVENT_SCHEMA, orient="col")
+
+
+def _item_frame(catalogue: Sequence[Item]) -> "pl.DataFrame":
+    import polars as pl
+
+    from dht4rec.data import ITEM_SCHEMA
+
+    columns = {
+        "item_id": [item.item_id for item in catalogue],
+        "title": [item.title for item in catalogue],
+        "categories": [None if item.categories is None else list(item.categories) for item in catalogue],
+        "available": [item.available for item in catalogue],
+    }
+    return pl.DataFrame(columns, schema=ITEM_SCHEMA).sort("item_id")
