@@ -1,0 +1,60 @@
+"""dht4rec evaluate"""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from dht4rec.cli.reading import with_read_options
+from dht4rec.model.errors import needs_extra
+
+if TYPE_CHECKING:
+    from dht4rec.data import ReadOptions
+
+_TRAINED_ON_TEST = (
+    "Warning: the model trained on events that it is tested on here, so its figures are too high. "
+    "`dht4rec models` shows those measured before the refit. For a fair test, evaluate on newer events, "
+    "or train with --no-refit and use the same split."
+)
+
+
+@with_read_options
+def command(
+    model: Annotated[Path, typer.Argument(help="The folder that train wrote, or one version in it.")],
+    events: Annotated[list[str], typer.Argument(help="Log files, folders or globs.")],
+    split: Annotated[
+        Literal["time", "last", "paper"] | None,
+        typer.Option(help="Which events to hold out. By default, the split that the model was trained with."),
+    ] = None,
+    k: Annotated[int, typer.Option("--k", min=1, max=500, help="The length of each list.")] = 10,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the results as JSON.")] = False,
+    *,
+    reading: "ReadOptions",
+) -> None:
+    """Measure a model on held-out events, beside five baselines."""
+    with needs_extra("train", "Evaluating a model"):
+        from dht4rec.cli.recorded import open_model
+        from dht4rec.training.evaluation import evaluate
+        from dht4rec.training.fingerprint import was_trained_on
+        from dht4rec.training.headline import warnings
+        from dht4rec.training.splits import split_sequences
+
+    opened = open_model(model)
+    _, sequences = opened.read(events, None, reading)
+    recorded = opened.training.get("split")
+    parts = split_sequences(
+        sequences, split or (recorded if sequences.has_times or recorded != "time" else None)
+    )
+    evaluation = evaluate(opened.recommender, parts, k=k, model_version=opened.recommender.version)
+    leaked = was_trained_on(opened.training.get("trained_on", ""), sequences, parts.test)
+
+    if as_json:
+        print(json.dumps(evaluation.to_json() | {"trained_on_test": leaked}, indent=2))
+    else:
+        print("\n".join(evaluation.describe()), flush=True)
+    for warning in warnings(evaluation) if as_json else ():
+        print(f"Warning: {warning}", file=sys.stderr)
+    if leaked:
+        print(_TRAINED_ON_TEST, file=sys.stderr)

@@ -1,0 +1,57 @@
+"""Open a model, and read a log the way that its manifest says its own log was read."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dht4rec.cli.reading import read_log
+from dht4rec.data import EventLog, ReadOptions
+from dht4rec.model import Recommender, versions
+from dht4rec.model.folder import read_manifest
+from dht4rec.training.sequences import Sequences, prepare_sequences
+
+
+@dataclass(frozen=True)
+class OpenModel:
+    recommender: Recommender
+    reading: ReadOptions
+    training: Mapping[str, Any]
+
+    def read(
+        self, events: Sequence[str], items: Path | None, flags: ReadOptions
+    ) -> tuple[EventLog, Sequences]:
+        """A flag takes the place of the recorded option of its name."""
+        log = read_log(events, items, flags.over(self.reading))
+        self._warn_of_unknown_items(log)
+        least_user, least_item = (self.training.get(f"min_{kind}_events", 1) for kind in ("user", "item"))
+        sequences = prepare_sequences(log, least_user, least_item)
+        if max(least_user, least_item) > 1:
+            print(
+                f"As in training, --min-user-events {least_user} and --min-item-events {least_item} apply: "
+                f"{len(sequences.user_ids):,} of {log.summary.users:,} users remain.",
+                file=sys.stderr,
+            )
+        return log, sequences
+
+    def _warn_of_unknown_items(self, log: EventLog) -> None:
+        """The wrong log, or the wrong column, would otherwise give everyone the popular list in silence."""
+        item_ids = log.events["item_id"].unique().to_list()
+        unknown = sum(not self.recommender.was_trained_on(item_id) for item_id in item_ids)
+        if unknown > len(item_ids) / 2:
+            print(
+                f"Warning: the model was not trained on {unknown:,} of this log's {len(item_ids):,} items. "
+                "Check that the two belong together, and that --item-column is right.",
+                file=sys.stderr,
+            )
+
+
+def open_model(model: Path) -> OpenModel:
+    # Resolved once, so that a promotion in between cannot pair one version's record with another's weights.
+    folder = versions.resolve(model)
+    recommender = Recommender.load(folder, cache_size=0)
+    record = read_manifest(folder).record
+    return OpenModel(
+        recommender, ReadOptions.from_json(record.get("reading", {})), record.get("training", {})
+    )
