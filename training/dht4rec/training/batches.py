@@ -133,7 +133,7 @@ class Examples:
         real = (ahead < history_ends) & (gaps[:, -queries:, None] != PADDING)
         ahead = np.minimum(ahead, history_ends - 1)
         weights = real * recipe.target_decay ** (self._groups[ahead] - self._groups[ahead[..., :1]])
-        weights *= self._recency[ahead[..., :1]] / np.maximum(weights.sum(2, keepdims=True), 1e-9)
+        weights = weights * self._recency[ahead[..., :1]] / np.maximum(weights.sum(2, keepdims=True), 1e-9)
 
         met_from = sequences.offsets[users] if recipe.exclude_seen and recipe.mask_seen else windows.ends
         met = ranges(met_from, windows.ends)

@@ -2,10 +2,12 @@
 
 from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from scipy import sparse
 from torch import Tensor
 
 from dht4rec.model.network import Network
@@ -15,9 +17,9 @@ from dht4rec.training.repeats import PastItems, fit_repeat_term
 from dht4rec.training.sequences import Sequences
 from dht4rec.training.validation import Probe
 
-_TREND_HALF_LIVES = (0.02, 0.08)
-_TREND_STRENGTHS = (0.5, 1.0)
-_NETWORK_WEIGHTS = (1.0, 0.7)
+_TREND_HALF_LIVES = (0.08, 0.03, 0.01)
+_TREND_STRENGTHS = (0.0, 0.4, 0.8, 1.2)
+_NETWORK_WEIGHTS = (1.0, 0.7, 0.45)
 _PRIOR_EVENTS = 2.0
 
 
@@ -39,19 +41,25 @@ def choose_finish(learner: Learner, probe: Probe) -> Finish:
     vectors_NW, biases_N = learner.table.everything()
     interests, exclude_seen = probe.interests(learner, vectors_NW), learner.recipe.exclude_seen
     past = PastItems(probe) if learner.recipe.repeat_term else None
-    finishes = [Finish()]
-    if learner.recipe.follow_trend:
-        finishes += [Finish(strength, life) for strength in _TREND_STRENGTHS for life in _TREND_HALF_LIVES]
 
-    scores = {}
-    for weight in _NETWORK_WEIGHTS if past else (1.0,):
-        boosts = past.boosts(fit_repeat_term(learner, weight)) if past else None
-        for finish in (replace(finish, network_weight=weight) for finish in finishes):
-            shifted_N = _biases(learner, biases_N, finish)
-            scores[finish] = probe.judge(
-                weight * interests, vectors_NW, shifted_N, exclude_seen, boosts
-            ).steady
-    return max(scores, key=scores.__getitem__)
+    @cache
+    def boosts(weight: float) -> sparse.csr_array | None:
+        return past.boosts(fit_repeat_term(learner, weight)) if past else None
+
+    @cache
+    def score(finish: Finish) -> float:
+        weight, shifted_N = finish.network_weight, _biases(learner, biases_N, finish)
+        return probe.judge(weight * interests, vectors_NW, shifted_N, exclude_seen, boosts(weight)).steady
+
+    # One setting at a time, since each try ranks every item for every case.
+    best = Finish(network_weight=_NETWORK_WEIGHTS[1]) if past else Finish()
+    if learner.recipe.follow_trend:
+        best = replace(best, trend_strength=_TREND_STRENGTHS[2])
+        best = max((replace(best, trend_half_life=life) for life in _TREND_HALF_LIVES), key=score)
+        best = max((replace(best, trend_strength=strength) for strength in _TREND_STRENGTHS), key=score)
+    if past:
+        best = max((replace(best, network_weight=weight) for weight in _NETWORK_WEIGHTS), key=score)
+    return best
 
 
 def finish_model(

@@ -5,14 +5,12 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from dht4rec.training.report import render_report
-
 from dht4rec.data import EventLog, as_items
 from dht4rec.model import Recommender
 from dht4rec.model.errors import InputError
 from dht4rec.model.folder import MANIFEST
 from dht4rec.model.versions import promote, prune, unfinished_folder
-from dht4rec.training.devices import join_workers
+from dht4rec.training.devices import Workers, join_workers
 from dht4rec.training.evaluation import Evaluation, evaluate
 from dht4rec.training.export import write_version
 from dht4rec.training.fingerprint import fingerprint
@@ -24,6 +22,7 @@ from dht4rec.training.popularity import choose_horizon, recent_popularity
 from dht4rec.training.presets import choose_recipe, users_repeat
 from dht4rec.training.progress import Reporter
 from dht4rec.training.recipe import Recipe, read_overrides
+from dht4rec.training.report import render_report
 from dht4rec.training.sequences import prepare_sequences
 from dht4rec.training.snapshots import discard_snapshots
 from dht4rec.training.splits import Split, split_sequences
@@ -59,7 +58,7 @@ def train(log: EventLog, out: str | Path, *, quiet: bool = False, **settings: An
     with join_workers(options.device) as workers:
         reporter = Reporter(quiet or not workers.leads)
         _check_writable(models)
-        _announce(reporter, recipe, split, str(workers.device))
+        _announce(reporter, recipe, split, workers)
         fitter = Fitter(recipe, as_items(log.items), workers, options.seed, reporter)
         fit_seconds = limit * (1 - REFIT_SHARE) if options.refit else limit
         measured, probe, standing = fitter.fit(split, fit_seconds, models, options.resume)
@@ -115,8 +114,9 @@ def _check_writable(models: Path) -> None:
             raise InputError(f"{models} is one version's folder. Give --out the folder above it.")
 
 
-def _announce(reporter: Reporter, recipe: Recipe, split: Split, device: str) -> None:
+def _announce(reporter: Reporter, recipe: Recipe, split: Split, workers: Workers) -> None:
     model = recipe.model
+    device = workers.device.type + (f" in {workers.count} processes" if workers.count > 1 else "")
     reporter.say(
         f"Training on {len(split.training_alone):,} events ({split.name} split) for up to {recipe.epochs} epochs "
         f"on {device}: window {model.window}, width {model.width}, {model.scales} scales. "
