@@ -1,0 +1,74 @@
+"""Puts the service, its routes and the gateway together as one ASGI application."""
+
+from importlib.metadata import version
+from typing import Any, NoReturn
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.routing import APIRoute
+
+from dht4rec.service.access import is_public
+from dht4rec.service.explorer import mount_explorer
+from dht4rec.service.gateway import Gateway
+from dht4rec.service.refusals import Invalid
+from dht4rec.service.replies import error_responses
+from dht4rec.service.routes import items, operations, recommend, users
+from dht4rec.service.service import Service
+from dht4rec.service.settings import Settings
+
+KEY_SCHEMES = {
+    "bearer": {"type": "http", "scheme": "bearer"},
+    "header": {"type": "apiKey", "in": "header", "name": "X-API-Key"},
+}
+
+
+def create_app(settings: Settings) -> FastAPI:
+    """Return the application. Its lifespan loads the model and connects to the store."""
+    service = Service(settings)
+    app = FastAPI(
+        title="dht4rec",
+        version=version("dht4rec"),
+        summary="Recommendations from live histories, with the interest tree behind them.",
+        lifespan=lambda _: service.running(),
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        exception_handlers={RequestValidationError: _refuse_invalid},
+    )
+    app.state.service = service
+    keyed = [recommend.router, users.router, items.router, operations.router]
+    for router in keyed:
+        app.include_router(router, responses=error_responses(401, 403, 503))
+    app.include_router(operations.public_router)
+    mount_explorer(app)
+
+    routes = [route for router in (*keyed, operations.public_router) for route in router.routes]
+    app.add_middleware(
+        Gateway,
+        service=service,
+        routes=[route for route in routes if isinstance(route, APIRoute)],
+        shortcuts={"/recommend": recommend.recommend_directly},
+    )
+    describe = app.openapi
+    app.openapi = lambda: _with_gateway_rules(describe(), settings)  # type: ignore[method-assign]
+    return app
+
+
+async def _refuse_invalid(_: Request, error: RequestValidationError) -> NoReturn:
+    raise Invalid(error.errors())
+
+
+def _with_gateway_rules(schema: dict[str, Any], settings: Settings) -> dict[str, Any]:
+    """Add to the OpenAPI schema what the gateway enforces, and FastAPI therefore does not know of."""
+    if settings.api_key is not None:
+        schema["components"]["securitySchemes"] = KEY_SCHEMES
+        for path, methods in schema["paths"].items():
+            for operation in () if is_public(path) else methods.values():
+                operation["security"] = [{name: []} for name in KEY_SCHEMES]
+    for name, body in schema["components"]["schemas"].items():
+        for field in body["properties"].values() if name.endswith("Request") else ():
+            for choice in field.get("anyOf", [field]):
+                if choice.get("type") == "array":
+                    choice["maxItems"] = settings.max_list_length
+    return schema
