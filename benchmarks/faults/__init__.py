@@ -1,0 +1,1 @@
+"""Faults inflicted on real processes, and what the service does meanwhile."""
