@@ -22,7 +22,7 @@ _network_files = {}
 
 
 def sample_items(n=100):
-    """Ids "1" to n. Item 1 is "Red spade 1" in Garden, 2 is "Green kettle 2" in Kitchen; each tenth is on Sale."""
+    """Ids "1" to n: "Red spade 1" in Garden, "Green kettle 2" in Kitchen, and so on. Each tenth is on Sale."""
     return [
         Item(
             str(row + 1),
@@ -54,7 +54,7 @@ def random_parts(*, seed=0, items=None, config=SMALL_CONFIG, **overrides):
 
 
 def random_network(config=SMALL_CONFIG):
-    """The same network for the same config. No weight keeps a start value, such as zero, that hides faults."""
+    """The same network for the same config. No weight keeps a start value, like zero, that hides faults."""
     import torch
 
     from dht4rec.model.network import Network

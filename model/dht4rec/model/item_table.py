@@ -1,4 +1,4 @@
-"""The items that a model was trained on. An id is the caller's name for an item, and a row is its position."""
+"""The items that a model was trained on. An id is the caller's name for an item; a row is its position."""
 
 from collections import Counter
 from collections.abc import Iterator

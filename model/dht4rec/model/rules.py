@@ -16,7 +16,7 @@ _MAX_FILTERED_ROWS = 8_000_000
 
 
 class Filter:
-    """The rows that availability and categories allow. Many queries share one, and what is derived from it."""
+    """The rows that availability and categories allow. Many queries share one, and all that it derives."""
 
     def __init__(self, catalogue: Catalogue, mask: NDArray[np.bool_]) -> None:
         self.mask = mask

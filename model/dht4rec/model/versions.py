@@ -39,7 +39,7 @@ def list_versions(models: str | Path) -> list[str]:
     except OSError as error:
         raise ModelError(f"{models} cannot be read: {error.strerror}. Check its permissions.") from error
     return sorted(
-        path.name for path in folders if _VERSION_NAME.fullmatch(path.name) or os.path.isfile(path / MANIFEST)
+        path.name for path in folders if _VERSION_NAME.fullmatch(path.name) or _exists(path / MANIFEST)
     )
 
 
@@ -53,7 +53,7 @@ def resolve(model: str | Path) -> Path:
     model = Path(model)
     if current := current_version(model):
         return _folder_of(model, current)
-    if os.path.exists(model / MANIFEST) or (model.is_dir() and _VERSION_NAME.fullmatch(model.name)):
+    if _exists(model / MANIFEST) or (model.is_dir() and _VERSION_NAME.fullmatch(model.name)):
         return model
     if versions := list_versions(model):
         raise ModelError(
@@ -72,7 +72,7 @@ def previous_versions(models: str | Path) -> list[Path]:
 def name_of(folder: Path, manifest: Manifest) -> str:
     """Inside a MODELS folder a version is known by its folder. Mounted elsewhere, it keeps its first name."""
     folder = folder.absolute()
-    return folder.name if os.path.exists(folder.parent / CURRENT) else manifest.version
+    return folder.name if _exists(folder.parent / CURRENT) else manifest.version
 
 
 def promote(models: str | Path, version: str) -> None:
@@ -143,8 +143,13 @@ def _folder_of(models: Path, version: str) -> Path:
 
 
 def _no_models(path: Path) -> ModelError:
-    cause = "does not exist" if not path.exists() else f"holds no model: it has no {MANIFEST} and no versions"
+    cause = "does not exist" if not _exists(path) else f"holds no model: it has no {MANIFEST} and no versions"
     return ModelError(f"{path} {cause}. Give the folder that `dht4rec train --out` wrote.")
+
+
+def _exists(path: Path) -> bool:
+    # Path.exists raises inside a folder that is closed to us, such as a volume's lost+found.
+    return os.path.exists(path)  # noqa: PTH110
 
 
 def _unfinished_path(models: Path) -> Path:
@@ -198,6 +203,6 @@ def _writing(models: Path) -> Iterator[None]:
         yield
     except OSError as error:
         raise ModelError(
-            f"Cannot write to {models}: {error.strerror or error}. It must be a folder that you may write to, "
-            "on a disk with room."
+            f"Cannot write to {models}: {error.strerror or error}. It must be a folder that you may write "
+            "to, on a disk with room."
         ) from error

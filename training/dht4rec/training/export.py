@@ -45,7 +45,7 @@ def write_version(
     record: dict[str, Any],
     report_html: str | None = None,
 ) -> Path:
-    """Return the new version's folder, which appears only once it is whole and checked. It is not promoted."""
+    """Return the new version's folder, which appears once it is whole and checked. It is not promoted."""
     network = copy.deepcopy(network).to("cpu", torch.float32).eval().requires_grad_(False)
     arrays = pack_model(parts)
     with versions.unfinished_folder(Path(models)) as folder:

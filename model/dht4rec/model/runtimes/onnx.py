@@ -29,16 +29,17 @@ class OnnxRuntime:
         has_cuda = _CUDA in onnxruntime.get_available_providers()
         if device == "cuda" and not has_cuda:
             raise ModelError(
-                "The device is cuda, but this build of ONNX Runtime has no CUDA provider. On a host with a GPU, "
-                "replace the package onnxruntime with onnxruntime-gpu. Otherwise use --device cpu."
+                "The device is cuda, but this build of ONNX Runtime has no CUDA provider. "
+                "On a host with a GPU, replace the package onnxruntime with onnxruntime-gpu. "
+                "Otherwise use --device cpu."
             )
         self._network = _open_session(folder / ONNX_NETWORK, threads, cuda=has_cuda and device != "cpu")
         # When its CUDA provider cannot start, ONNX Runtime only warns and goes on with the CPU.
         self.device = "cuda" if _CUDA in self._network.get_providers() else "cpu"
         if device == "cuda" and self.device != "cuda":
             raise ModelError(
-                "The device is cuda, but ONNX Runtime could not start on a GPU. Check that nvidia-smi shows one "
-                "and that CUDA and cuDNN are installed, or use --device cpu."
+                "The device is cuda, but ONNX Runtime could not start on a GPU. Check that nvidia-smi shows "
+                "one and that CUDA and cuDNN are installed, or use --device cpu."
             )
         self._explain = _open_session(folder / ONNX_EXPLAIN, threads, cuda=self.device == "cuda")
         self.batching = GPU_BATCHING if self.device == "cuda" else CPU_BATCHING

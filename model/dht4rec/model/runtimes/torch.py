@@ -85,8 +85,8 @@ def choose_device(device: str) -> torch.device:
     if not torch.cuda.is_available():
         cause = "torch finds no GPU" if torch.version.cuda else "this build of torch has no CUDA"
         raise ModelError(
-            f"The device is cuda, but {cause}. Use a host on which nvidia-smi shows a GPU, with a CUDA build of "
-            "torch, or use --device cpu."
+            f"The device is cuda, but {cause}. Use a host on which nvidia-smi shows a GPU, with a CUDA "
+            "build of torch, or use --device cpu."
         )
     return torch.device("cuda", torch.cuda.current_device())
 

@@ -1,0 +1,159 @@
+"""Check the GPU path against the CPU, then time it against eager PyTorch. It exits 1 if the check fails.
+
+    python benchmarks/gpu.py
+
+It needs only torch, NumPy and safetensors, and runs from a clone with nothing installed. The weights are
+random, which does not change the time. With --device cpu it runs the same code without CUDA graphs.
+"""
+
+import argparse
+import copy
+import statistics
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import torch
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "model"))
+
+from dht4rec.model import Dht4RecError, History, Item, Query, Recommender
+from dht4rec.model.catalogue import Catalogue
+from dht4rec.model.config import ModelConfig
+from dht4rec.model.gaps import gap_buckets
+from dht4rec.model.network import Network
+from dht4rec.model.parts import ModelParts
+from dht4rec.model.rules import Rules, Selection
+from dht4rec.model.runtimes.base import Windows
+from dht4rec.model.runtimes.resident import open_resident
+from dht4rec.model.runtimes.torch import ServedNetwork, TorchRuntime, choose_device, trace
+from dht4rec.model.scorers.exact import ExactScorer
+from dht4rec.model.trained import TrainedModel, pack_model
+
+CONFIG = ModelConfig(window=50, width=64, scales=4)
+K = 10
+SCORE_TOLERANCE = 1e-3
+AGREEING_SHARE = 0.98
+"""Rounding can tip a merge that is nearly tied, which changes that one user's list."""
+
+
+def random_model(item_count, random):
+    parts = ModelParts(
+        CONFIG,
+        [Item(str(row), categories=(f"c{row % 10}",), available=row % 97 != 0) for row in range(item_count)],
+        random.standard_normal((item_count, CONFIG.width), dtype=np.float32) / 8,
+        biases=random.standard_normal(item_count, dtype=np.float32) / 10,
+        popularity=random.random(item_count, dtype=np.float32),
+    )
+    return TrainedModel(parts, pack_model(parts))
+
+
+def random_windows(item_count, users, random):
+    shape = users, CONFIG.window
+    pauses_ms = (10 ** random.uniform(3, 8, shape)).astype(np.int64)
+    return random.integers(item_count, size=shape), 1_700_000_000_000 + pauses_ms.cumsum(axis=1)
+
+
+def as_history(rows, times_ms):
+    return History([str(row) for row in rows.tolist()], times_ms)
+
+
+def check(on_device, on_cpu, random):
+    """Return the share of lists that agree, over histories, batches and rules of many sizes."""
+    rules = [{}, {}, {"categories": ["c3"]}, {"exclude_categories": ["c1"]}, {"exclude_seen": False}]
+    agreeing = []
+    for users, k in ((1, K), (7, K), (33, 100), (130, K)):
+        queries = []
+        for user, (rows, times_ms) in enumerate(
+            zip(*random_windows(on_cpu.item_count, users, random), strict=True)
+        ):
+            start = user * 7 % CONFIG.window
+            queries.append(Query(as_history(rows[start:], times_ms[start:]), k=k, **rules[user % len(rules)]))
+        for got, wanted in zip(
+            on_device.recommend_batch(queries), on_cpu.recommend_batch(queries), strict=True
+        ):
+            # Scores, not ids, are compared: two items that tie may change places.
+            scores = [[item.score for item in answer.items] for answer in (got, wanted)]
+            agreeing.append(len(scores[0]) == len(scores[1]) and np.allclose(*scores, atol=SCORE_TOLERANCE))
+    return np.mean(agreeing)
+
+
+def median_seconds(call, budget_seconds):
+    """Every call ends by copying its result to the host, so the device has finished when it returns."""
+    call()
+    samples = []
+    while len(samples) < 3 or sum(samples) < budget_seconds:
+        started = time.perf_counter()
+        call()
+        samples.append(time.perf_counter() - started)
+    return statistics.median(samples)
+
+
+def measure(item_count, device, batch_sizes, budget_seconds):
+    random = np.random.default_rng(0)
+    torch.manual_seed(0)
+    network, model = Network(CONFIG).eval(), random_model(item_count, random)
+    device_network = copy.deepcopy(network).to(device)
+    runtime, scorer = open_resident(trace(device_network), CONFIG, model.table)
+    recommender = Recommender(model, runtime, scorer)
+    on_cpu = Recommender(model, TorchRuntime(ServedNetwork(network)), ExactScorer(model.table))
+    agreement = check(recommender, on_cpu, random)
+    print(f"\n{item_count:,} items: {agreement:.1%} of the lists agree with the CPU's.\n")
+
+    catalogue = Catalogue(model.table, None)
+    available = Rules(catalogue).available
+    vectors_NW, biases_N = (
+        torch.tensor(array, device=device) for array in (model.table.vectors, available.biases)
+    )
+
+    def timings(users):
+        rows_BL, times_BL = random_windows(item_count, users, random)
+        gaps_BL = gap_buckets(times_BL)
+        selections = [Selection(K, available, rows) for rows in rows_BL]
+        queries = [Query(history, k=K) for history in map(as_history, rows_BL, times_BL)]
+
+        @torch.inference_mode()
+        def eager():
+            rows, gaps = (torch.from_numpy(array).to(device) for array in (rows_BL, gaps_BL))
+            scores_BN = torch.addmm(biases_N, device_network(vectors_NW[rows], gaps)[0], vectors_NW.T)
+            return scores_BN.scatter_(1, rows, -torch.inf).topk(K).indices.cpu()
+
+        def ours():
+            return scorer.shortlist(runtime.interests(Windows(catalogue, rows_BL, gaps_BL)), selections)
+
+        calls = eager, ours, lambda: recommender.recommend_batch(queries)
+        return [median_seconds(call, budget_seconds) for call in calls]
+
+    print("| batch | eager, ms | ours, ms | times faster | users/s | with ids and titles, users/s |")
+    print("|---|---|---|---|---|---|")
+    for users in batch_sizes:
+        eager, ours, whole = timings(users)
+        cells = f"{eager * 1e3:.2f} | {ours * 1e3:.2f} | {eager / ours:.1f} | {users / ours:,.0f}"
+        print(f"| {users} | {cells} | {users / whole:,.0f} |", flush=True)
+    return agreement >= AGREEING_SHARE
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--device", choices=["cuda", "cpu"], default="cuda")
+    parser.add_argument("--items", type=int, nargs="+", default=[10_000, 1_000_000])
+    parser.add_argument("--batches", type=int, nargs="+", default=[1, 8, 32, 128, 256, 1024])
+    parser.add_argument("--seconds", type=float, default=1.0, help="how long to time each figure")
+    options = parser.parse_args()
+    if not 1 <= min(options.batches) <= max(options.batches) <= 1024:
+        parser.error("a batch has 1 to 1024 users")
+    try:
+        device = choose_device(options.device)
+        print(
+            f"{torch.cuda.get_device_name() if device.type == 'cuda' else 'CPU'}, torch {torch.__version__}"
+        )
+        passed = [measure(count, device, options.batches, options.seconds) for count in options.items]
+    except Dht4RecError as error:
+        parser.exit(2, f"Error: {error}\n")
+    if not all(passed):
+        parser.exit(1, "FAILED: the device's lists differ from the CPU's. Do not serve from it.\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,70 @@
+"""Train a model of a million items on a generated shop, for the benchmarks of large catalogues.
+
+    python benchmarks/large_model.py FOLDER
+
+It writes FOLDER/shop and FOLDER/models. It uses the trainer directly, since `dht4rec train` would also spend
+minutes on baselines that these benchmarks have no use for.
+"""
+
+import argparse
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from dht4rec.data import as_items, generate_shop, read_events
+from dht4rec.model import versions
+from dht4rec.training.devices import Workers
+from dht4rec.training.export import write_version
+from dht4rec.training.finish import Finish, finish_model
+from dht4rec.training.learner import Learner
+from dht4rec.training.loop import Trainer
+from dht4rec.training.popularity import recent_popularity
+from dht4rec.training.presets import choose_recipe
+from dht4rec.training.sequences import prepare_sequences
+from dht4rec.training.splits import split_sequences
+
+
+def shop_sequences(folder: Path, item_count: int):
+    """Generate a larger shop, and keep the events of a random `item_count` of the items that have any."""
+    events, items = generate_shop(folder, users=max(item_count // 6, 500), items=item_count * 5 // 4)
+    log = read_events(events, items=items)
+    sequences = prepare_sequences(log)
+    kept = np.random.default_rng(0).permutation(len(sequences.item_ids)) < item_count
+    sequences = sequences.select(kept[sequences.items]).compact()
+    described = {item.item_id: item for item in as_items(log.items)}
+    return sequences, [described[item_id] for item_id in sequences.item_ids]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--items", type=int, default=1_000_000)
+    parser.add_argument("--seconds", type=float, default=300, help="how long to train")
+    options = parser.parse_args()
+
+    sequences, items = shop_sequences(options.folder / "shop", options.items)
+    print(
+        f"{len(sequences):,} events of {len(sequences.user_ids):,} users on {len(items):,} items", flush=True
+    )
+    recipe = choose_recipe("fast", split_sequences(sequences, "last"), exclude_seen=True)
+    recipe = replace(recipe, model=replace(recipe.model, window=50, width=64, scales=4))
+    torch.manual_seed(0)
+    workers = Workers(torch.device("cpu"))
+    learner = Learner(sequences, items, recipe, workers.device)
+    learner.start_from_counts(np.random.default_rng(0))
+    progress = [0.0]
+    Trainer(learner, workers, seed=0).run(recipe.epochs, options.seconds, progress.append)
+    print(f"Trained for {progress[-1]:.2f} epochs", flush=True)
+
+    model = finish_model(learner, Finish(), recent_popularity(sequences, None), None)
+    started = time.monotonic()
+    version = write_version(options.folder / "models", *model, record={})
+    versions.promote(version.parent, version.name)
+    print(f"Exported {version} in {time.monotonic() - started:.0f} s")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,58 @@
+"""The GPU path: the item table stays on the device, which is sent only rows and gaps."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from dht4rec.model.config import ModelConfig
+from dht4rec.model.errors import ModelError
+from dht4rec.model.gaps import PADDING
+from dht4rec.model.item_table import ItemTable
+from dht4rec.model.runtimes.base import GPU_BATCHING, Windows
+from dht4rec.model.runtimes.replay import BATCH_SIZES, Replay, fitted
+from dht4rec.model.runtimes.torch import TorchRuntime, inferring
+from dht4rec.model.scorers.torch import TorchScorer
+
+
+class ResidentRuntime(TorchRuntime):
+    def __init__(self, module: Any, window: int, vectors_NW: Tensor) -> None:
+        super().__init__(module)
+        self.batching = GPU_BATCHING
+        self._window = window
+        self._replays = {
+            size: Replay(
+                partial(_interests, module, vectors_NW),
+                [torch.zeros(2, size, window, dtype=torch.int64, device=vectors_NW.device)],
+            )
+            for size in BATCH_SIZES
+        }
+
+    def interests(self, windows: Windows) -> NDArray[np.float32]:
+        if windows.catalogue.holds_added(windows.rows_BL):
+            # Their vectors are not in the table on the device, so they are sent along.
+            return super().interests(windows)
+        count = len(windows.rows_BL)
+        size = next(size for size in BATCH_SIZES if size >= count)
+        rows_and_gaps = fitted(np.stack([windows.rows_BL, windows.gaps_BL]), (2, size, self._window), PADDING)
+        return self._replays[size](rows_and_gaps)[-count:]
+
+
+def open_resident(module: Any, config: ModelConfig, table: ItemTable) -> tuple[ResidentRuntime, TorchScorer]:
+    """Put the item table on the device that holds the module."""
+    try:
+        scorer = TorchScorer(table, next(module.parameters()).device)
+        return ResidentRuntime(module, config.window, scorer.vectors_NW), scorer
+    except RuntimeError as error:
+        raise ModelError(
+            f"The model could not be set up on the GPU: {error}. Free its memory, or use --device cpu."
+        ) from error
+
+
+def _interests(module: Any, vectors_NW: Tensor, rows_and_gaps: Tensor) -> Tensor:
+    with inferring(module):
+        interests_BW: Tensor = module(torch.embedding(vectors_NW, rows_and_gaps[0]), rows_and_gaps[1])
+    return interests_BW
