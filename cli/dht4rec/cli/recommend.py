@@ -25,7 +25,7 @@ def command(
     reading: "ReadOptions",
 ) -> None:
     """Write a list for every user of a log: user_id, rank, item_id and score."""
-    with needs_extra("train", "Writing lists for a log"):
+    with needs_extra("data", "Writing lists for a log"):
         from dht4rec.cli.recorded import open_model
         from dht4rec.data import as_items, write_table
         from dht4rec.data.writing import output_format

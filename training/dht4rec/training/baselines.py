@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from dht4rec.training.lists import MAX_TUNING_CASES, Histories, Ranking, blocks, product_widths
+from dht4rec.training.lists import Histories, Ranking, blocks, product_widths
 from dht4rec.training.metrics import Targets
 from dht4rec.training.neighbours import damping, nearby_counts, shared_users
 from dht4rec.training.popularity import choose_horizon, recent_popularity
@@ -83,7 +83,7 @@ class _Trial:
     ) -> None:
         self._split, self._cases, self._k = split, cases, k
         self._exclude_seen, self._available, self._ranking = exclude_seen, available, ranking
-        self._validation = Histories(split.sequences, split.validation.sample(MAX_TUNING_CASES))
+        self._validation = Histories.for_tuning(split)
         self._validation_targets = Targets.of(split.sequences, self._validation.cases)
 
     def sources(self, steps: int) -> Indices:

@@ -11,7 +11,7 @@ import polars as pl
 from dht4rec.model.errors import ModelError
 from dht4rec.model.query import Query, Recommendation
 from dht4rec.model.values import History
-from dht4rec.training.lists import MAX_HISTORY
+from dht4rec.training.metrics import MAX_HISTORY
 from dht4rec.training.sequences import Indices, Sequences
 
 if TYPE_CHECKING:

@@ -81,7 +81,7 @@ def evaluate(
     if k < 1:
         raise InputError(f"k must be at least 1, not {k}.")
     sequences = split.sequences
-    cases = split.test.sample(int(np.clip(_MAX_SCORES // len(sequences.item_ids), _MIN_CASES, _MAX_CASES)))
+    cases = affordable_cases(split)
     lists = {MODEL: model_lists(recommender, sequences, cases, k)}
     known = map(recommender.item, sequences.item_ids)
     available = np.array([item is None or item.available is not False for item in known])
@@ -94,6 +94,12 @@ def evaluate(
         model_version=model_version,
         baseline_settings={name: baseline.settings for name, baseline in baselines.items()},
     )
+
+
+def affordable_cases(split: Split) -> Cases:
+    """The test cases, or a sample of them where ranking all items for each would take too long."""
+    limit = _MAX_SCORES // len(split.sequences.item_ids)
+    return split.test.sample(min(max(limit, _MIN_CASES), _MAX_CASES))
 
 
 def model_lists(recommender: "Recommender", sequences: Sequences, cases: Cases, k: int) -> Indices:

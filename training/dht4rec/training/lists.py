@@ -9,13 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from dht4rec.training.metrics import NO_ITEM
+from dht4rec.training.metrics import MAX_HISTORY, NO_ITEM
 from dht4rec.training.sequences import Indices, Sequences, offsets_of, ranges
-from dht4rec.training.splits import Cases
+from dht4rec.training.splits import Cases, Split
 
-MAX_HISTORY = 10_000
-"""Every model is given at most this many steps, so that a bot cannot make the work quadratic."""
-MAX_TUNING_CASES = 5_000
+_TUNING_CASES = 5_000
+_TUNING_STEPS = 300_000
 _BLOCK_CELLS = 2_000_000
 
 
@@ -25,6 +24,13 @@ class Histories:
 
     sequences: Sequences
     cases: Cases
+
+    @classmethod
+    def for_tuning(cls, split: Split) -> "Histories":
+        """A sample of the validation cases. Long histories cost more, so there are fewer of them."""
+        steps = cls(split.sequences, split.validation).lengths.sum()
+        affordable = int(_TUNING_STEPS * len(split.validation) // max(steps, 1))
+        return cls(split.sequences, split.validation.sample(min(max(affordable, 1_000), _TUNING_CASES)))
 
     @cached_property
     def lengths(self) -> Indices:

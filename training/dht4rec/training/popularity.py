@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from dht4rec.training.lists import MAX_TUNING_CASES, Histories, Ranking
+from dht4rec.training.lists import Histories, Ranking
 from dht4rec.training.metrics import Targets
 from dht4rec.training.sequences import Sequences
 from dht4rec.training.splits import Split
@@ -32,9 +32,10 @@ def choose_horizon(split: Split, exclude_seen: bool) -> Horizon:
     """
     if not split.sequences.has_times or not len(split.validation):
         return None
-    cases = split.validation.sample(MAX_TUNING_CASES)
+    histories = Histories.for_tuning(split)
+    cases = histories.cases
     targets, counts = Targets.of(split.sequences, cases), _Counts(split.training)
-    banned = Histories(split.sequences, cases).seen if exclude_seen else None
+    banned = histories.seen if exclude_seen else None
 
     lists = [Ranking(counts.popularity(horizon)).popular(len(cases), 10, banned) for horizon in _HORIZONS]
     scores = np.stack([targets.score(listed)["ndcg"] for listed in lists])
