@@ -1,0 +1,9 @@
+#!/bin/sh
+# Train a new version on all that the store holds. The arguments go to `dht4rec train`, and its exit code is ours.
+set -eu
+
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+dht4rec dump --out "$work/events.parquet" --items "$work/items.parquet"
+dht4rec train "$work/events.parquet" --items "$work/items.parquet" --out "$DHT4REC_MODEL" "$@"
