@@ -1,0 +1,22 @@
+# Needs a Secret named dht4rec with the keys api-key and store: see docs/operations.md.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+labels:
+  - pairs:
+      app.kubernetes.io/name: dht4rec
+    includeSelectors: true
+resources:
+  - autoscaler.yaml
+  - deployment.yaml
+  - disruption-budget.yaml
+  - models.yaml
+  - retrain.yaml
+  - service.yaml
+configMapGenerator:
+  # Any DHT4REC_* setting can go here. The service and the retraining both read it.
+  - name: dht4rec
+    literals:
+      - DHT4REC_MODEL=/models
+      # After SIGTERM, serve on until the pod has left the Service's endpoints, then finish what has begun.
+      - DHT4REC_SHUTDOWN_DELAY_SECONDS=5
+      - DHT4REC_SHUTDOWN_TIMEOUT_SECONDS=20

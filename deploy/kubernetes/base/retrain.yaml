@@ -1,0 +1,60 @@
+apiVersion: batch/v1
+kind: CronJob
+metadata:
+  name: dht4rec-retrain
+spec:
+  schedule: "0 3 * * *"
+  timeZone: Etc/UTC
+  concurrencyPolicy: Forbid
+  startingDeadlineSeconds: 3600
+  jobTemplate:
+    spec:
+      activeDeadlineSeconds: 21600
+      backoffLimit: 2
+      podFailurePolicy:
+        rules:
+          # 3: the new version was worse and is held back. Another try would end the same way.
+          - action: FailJob
+            onExitCodes: {operator: In, values: [3]}
+      template:
+        metadata:
+          labels:
+            app.kubernetes.io/component: retrain
+        spec:
+          restartPolicy: Never
+          automountServiceAccountToken: false
+          enableServiceLinks: false
+          securityContext:
+            runAsNonRoot: true
+            runAsUser: 10001
+            runAsGroup: 10001
+            fsGroup: 10001
+            fsGroupChangePolicy: OnRootMismatch
+            seccompProfile: {type: RuntimeDefault}
+          containers:
+            - name: retrain
+              image: dht4rec-train:0.1.0
+              command: [/opt/jobs/retrain.sh]
+              # Any flags of `dht4rec train`.
+              args: [--keep, "10", --time-limit, "14400"]
+              envFrom:
+                - configMapRef: {name: dht4rec}
+              env:
+                - name: DHT4REC_STORE
+                  valueFrom:
+                    secretKeyRef: {name: dht4rec, key: store}
+              resources:
+                requests: {cpu: "2", memory: 4Gi}
+                limits: {cpu: "4", memory: 8Gi}
+              securityContext:
+                allowPrivilegeEscalation: false
+                readOnlyRootFilesystem: true
+                capabilities: {drop: [ALL]}
+              volumeMounts:
+                - {name: models, mountPath: /models}
+                - {name: tmp, mountPath: /tmp}
+          volumes:
+            - name: models
+              persistentVolumeClaim: {claimName: dht4rec-models}
+            - name: tmp
+              emptyDir: {}

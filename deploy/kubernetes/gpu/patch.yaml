@@ -1,0 +1,41 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: dht4rec
+spec:
+  # With no GPU to spare, a rollout that adds a pod first would wait for ever.
+  strategy:
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+  template:
+    spec:
+      tolerations:
+        - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
+      containers:
+        - name: service
+          resources:
+            requests: {memory: 3Gi}
+            limits: {cpu: "2", memory: 6Gi, nvidia.com/gpu: 1}
+---
+apiVersion: batch/v1
+kind: CronJob
+metadata:
+  name: dht4rec-retrain
+spec:
+  jobTemplate:
+    spec:
+      template:
+        spec:
+          tolerations:
+            - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
+          containers:
+            - name: retrain
+              args: [--keep, "10", --time-limit, "14400", --device, cuda]
+              resources:
+                limits: {nvidia.com/gpu: 1}
+---
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata:
+  name: dht4rec
+spec:
+  maxReplicas: 4
