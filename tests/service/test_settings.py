@@ -1,0 +1,57 @@
+import re
+from pathlib import Path
+
+import pytest
+
+from dht4rec.model.errors import InputError
+from dht4rec.service.metrics import Metrics
+from dht4rec.service.settings import Settings, load_settings
+
+DOCS = Path(__file__).parents[2] / "docs"
+OPEN = {"model": "models", "host": "0.0.0.0"}
+
+
+def test_a_flag_overrides_the_environment_and_an_empty_variable_is_unset(monkeypatch):
+    for name, value in {"MODEL": "models", "PORT": "1", "WORKERS": "3", "API_KEY": ""}.items():
+        monkeypatch.setenv(f"DHT4REC_{name}", value)
+    settings = load_settings(port=2, workers=None)
+    assert (settings.model, settings.port, settings.workers, settings.api_key) == (Path("models"), 2, 3, None)
+
+
+@pytest.mark.parametrize(
+    ("given", "remedy"),
+    [
+        ({}, "--model"),
+        ({**OPEN, "store": "redis://redis"}, "DHT4REC_API_KEY, or pass --allow-anonymous"),
+        ({**OPEN, "host": "::", "store": "redis://redis"}, "--allow-anonymous"),
+        ({**OPEN, "api_key": "key"}, "--store"),
+        ({"model": "models", "api_key": " \n"}, "DHT4REC_API_KEY"),
+        ({"model": "models", "backend": "tensorflow"}, "'onnx' or 'torchscript'"),
+        ({"model": "models", "max_wait_seconds": "nan"}, "DHT4REC_MAX_WAIT_SECONDS"),
+        ({"model": "models", "history_cap": 0}, "history cap"),
+    ],
+)
+def test_a_mistake_names_its_remedy(given, remedy):
+    with pytest.raises(InputError, match=re.escape(remedy)):
+        load_settings(**given)
+
+
+@pytest.mark.parametrize("access", [{"api_key": "key"}, {"allow_anonymous": True}])
+def test_an_open_address_needs_a_key_or_consent(access):
+    assert load_settings(**OPEN, store="redis://redis", **access).host == "0.0.0.0"
+
+
+def test_no_secret_shows_in_the_settings_or_their_errors():
+    secrets = {"model": "models", "store": "redis://:hush@redis", "api_key": "hush\n"}
+    assert load_settings(**secrets).api_key.get_secret_value() == "hush"
+    assert "hush" not in repr(load_settings(**secrets))
+    with pytest.raises(InputError) as refusal:
+        load_settings(**{**secrets, "api_key": "hush-é"})
+    assert "hush" not in str(refusal.value)
+
+
+def test_the_docs_list_every_setting_and_every_metric():
+    settings = re.findall(r"^\| `DHT4REC_(\w+)`", (DOCS / "settings.md").read_text(), re.MULTILINE)
+    assert sorted(settings) == sorted(name.upper() for name in Settings.model_fields)
+    metrics = re.findall(r"^\| `(dht4rec_\w+)", (DOCS / "http.md").read_text(), re.MULTILINE)
+    assert sorted(metrics) == sorted(re.findall(r"# TYPE (\w+)", Metrics().render().decode()))
