@@ -3,7 +3,6 @@ import asyncio
 import pytest
 
 from dht4rec.cli.import_ import import_log
-from dht4rec.cli.main import main
 from dht4rec.data import read_events
 from dht4rec.model.values import MAX_TIMESTAMP_MS, Event, Item
 from dht4rec.service.stores import Appended, StoreOptions, open_store
@@ -28,13 +27,11 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def run(capsys):
+def run(dht4rec):
     def run_command(*arguments, status=0):
-        with pytest.raises(SystemExit) as end:
-            main([str(argument) for argument in arguments])
-        printed = capsys.readouterr()
-        assert end.value.code == status, printed.err
-        return printed.err if status else printed.out
+        code, output, errors = dht4rec(*arguments)
+        assert code == status, errors
+        return errors if status else output
 
     return run_command
 

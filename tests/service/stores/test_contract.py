@@ -36,6 +36,7 @@ async def pages_of(store, limit):
     pages, cursor = [], None
     while not pages or cursor:
         user_ids, cursor = await store.list_users(limit, cursor)
+        assert len(cursor or "") < 2000
         pages.append(user_ids)
     return pages
 
@@ -55,7 +56,7 @@ async def test_ids_types_and_extreme_times_come_back_as_written(store):
     ]
     await store.append(dict.fromkeys(AWKWARD_IDS, events))
     assert [list(history) for history in await store.read_histories(AWKWARD_IDS)] == [events] * 11
-    assert sorted((await store.list_users(100)).user_ids) == sorted(AWKWARD_IDS)
+    assert sorted(user for (user,) in await pages_of(store, 1)) == sorted(AWKWARD_IDS)
 
 
 async def test_a_batch_answers_in_order_and_an_unknown_user_is_empty(store):
@@ -216,7 +217,7 @@ async def test_the_user_list_gives_everyone_once_in_full_pages(store, limit):
         "!",
         "é",
         "bnVsbA",
-        encode_cursor("\ud800"),
+        "WyJcdWQ4MDAiXQ",
         encode_cursor(0, -1, 0, ""),
         encode_cursor(0, 2**64, 0, ""),
     ],

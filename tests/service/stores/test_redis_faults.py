@@ -9,7 +9,7 @@ from dht4rec.model.values import Event, Item
 from dht4rec.service.stores import STAMP_ON_ARRIVAL, Appended, StoreRefusedError, StoreUnavailableError
 from dht4rec.service.stores.redis.deadline import Deadline
 from tests.service.stores.waiting import eventually
-from tests.support.redis import HOST
+from tests.support.redis import HOST, unused_port, wait_for
 
 pytestmark = pytest.mark.anyio
 
@@ -135,6 +135,16 @@ async def test_a_write_whose_reply_is_lost_is_not_sent_again(redis_server, conne
         assert (await store.read_history("u")).item_ids == ["timed", "lose the reply"]
         await store.close()
         await asyncio.sleep(0.02)
+
+
+async def test_a_master_that_became_a_replica_is_looked_up_again(redis_server, connect):
+    store = connect(redis_server.url)
+    await store.append(TWO_USERS)
+    redis_server.call("REPLICAOF", HOST, unused_port())
+    with pytest.raises(StoreUnavailableError, match="is a replica"):
+        await store.append({"a": [Event("new", 2)]})
+    await asyncio.sleep(0)
+    wait_for(lambda: len(redis_server.call("CLIENT", "LIST").splitlines()) == 1, "the connection to close")
 
 
 async def test_at_maxmemory_writes_are_refused_while_reads_and_deletes_work(redis_server, connect):

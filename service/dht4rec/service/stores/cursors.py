@@ -8,7 +8,8 @@ from dht4rec.model.errors import InputError
 
 
 def encode_cursor(*parts: int | str) -> str:
-    return base64.urlsafe_b64encode(json.dumps(parts).encode()).decode().rstrip("=")
+    text = json.dumps(parts, ensure_ascii=False)  # Escaped, a long id would not fit in a URL.
+    return base64.urlsafe_b64encode(text.encode()).decode().rstrip("=")
 
 
 def decode_cursor(cursor: str, *kinds: type) -> list[Any]:
@@ -16,9 +17,9 @@ def decode_cursor(cursor: str, *kinds: type) -> list[Any]:
     try:
         parts = json.loads(base64.urlsafe_b64decode(cursor + "=="))
         if isinstance(parts, list) and tuple(map(type, parts)) == kinds:
-            for part in parts:
-                part.encode() if isinstance(part, str) else part.to_bytes(8)
-            return parts
-    except (ValueError, OverflowError, RecursionError):
+            encode_cursor(*parts)  # This fails on a lone surrogate, as a store would.
+            if all(0 <= part < 2**64 for part in parts if isinstance(part, int)):
+                return parts
+    except (ValueError, RecursionError):
         pass
     raise InputError("The cursor is not one that this store gave. Leave it out to start from the beginning.")

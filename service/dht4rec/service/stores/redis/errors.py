@@ -1,5 +1,6 @@
 """redis-py errors in our words. A reply is never passed on, since it can quote keys and passwords."""
 
+import re
 import ssl
 
 from redis import exceptions
@@ -49,12 +50,18 @@ def translate(error: Exception, where: str) -> StoreUnavailableError:
     )
 
 
+def code_of(error: exceptions.ResponseError) -> str:
+    """Before version 7, Redis wraps the error of a script's command in one of its own."""
+    wrapped = re.match(r"Error running script .*? -([A-Z]+) ", str(error))
+    return wrapped[1] if wrapped else error.status_code or "ERR"
+
+
 def _translate_reply(error: exceptions.ResponseError, server: str) -> StoreUnavailableError:
     if "DB index is out of range" in str(error) or "SELECT is not allowed" in str(error):
         return StoreRefusedError(f"{server} has no such database. Change the number that ends the store URL.")
     if "cluster support disabled" in str(error):
         return StoreRefusedError(f"{server} is not part of a cluster. Start the URL with redis://.")
-    code = error.status_code or "ERR"
+    code = code_of(error)
     if code in _REFUSALS:
         return StoreRefusedError(f"{server} {_REFUSALS[code]}")
     return StoreUnavailableError(

@@ -15,7 +15,7 @@ from redis.exceptions import RedisError, ResponseError
 
 from dht4rec.service.stores.base import StoreOptions, StoreUnavailableError
 from dht4rec.service.stores.redis.deadline import Deadline
-from dht4rec.service.stores.redis.errors import translate
+from dht4rec.service.stores.redis.errors import code_of, translate
 from dht4rec.service.stores.redis.url import Address
 
 Command = tuple[str | bytes | int, ...]
@@ -53,6 +53,7 @@ class Node:
         self._idle: list[Connection] = []
         self._outage: StoreUnavailableError | None = None
         self._recovery: asyncio.Task[None] | None = None
+        self._has_answered = False
         self._closed = False
 
     async def exchange(self, commands: Sequence[Command], *, write: bool = False) -> list[Any]:
@@ -108,6 +109,7 @@ class Node:
     async def _round_trip(self, commands: Sequence[Command], seconds: float) -> list[Any]:
         connection = await self._take_idle() or self._new_connection()
         replies: list[Any] = []
+        is_replica = False
         try:
             if not connection.is_connected:
                 async with Deadline(seconds):
@@ -119,12 +121,15 @@ class Node:
                         replies.append(await connection.read_response())
                     except ResponseError as error:
                         replies.append(error.with_traceback(None))
+                        is_replica |= code_of(error) == "READONLY"
         finally:
-            # A connection with a reply still to come would hand it to the next caller.
-            if len(replies) < len(commands) or self._closed:
+            # A connection with a reply still to come would hand it to the next caller. And hosted
+            # Redis fails over by pointing its name at another server, which only a new connection finds.
+            if len(replies) < len(commands) or is_replica or self._closed:
                 await connection.disconnect(nowait=True)
             else:
                 self._idle.append(connection)
+                self._has_answered = True
         return replies
 
     async def _take_idle(self) -> Connection | None:
@@ -145,7 +150,8 @@ class Node:
 
     def _mark_down(self, outage: StoreUnavailableError) -> None:
         if self._outage is None and not self._closed:
-            logger.warning("%s", outage)
+            # A server that never answered is reported by whoever tried to start on it.
+            logger.log(logging.WARNING if self._has_answered else logging.INFO, "%s", outage)
             self._outage = type(outage)(*outage.args)
             self._recovery = asyncio.create_task(self._recover())
 
