@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from dht4rec.data import EventLog, ReadOptions
 
 _TEXT_FLAGS = {
@@ -77,3 +79,12 @@ def read_log(events: Sequence[str | Path], items: str | Path | None, reading: "R
     log = read_events(events, items=items, options=reading)
     print("\n".join(log.summary.describe()), file=sys.stderr)
     return log
+
+
+def read_item_file(items: str | Path, reading: "ReadOptions") -> "pl.DataFrame":
+    """Read an item file on its own, and say on standard error how it was read."""
+    from dht4rec.data.reader import read_items_with_notes
+
+    frame, notes = read_items_with_notes(items, reading)
+    print("\n".join(notes), file=sys.stderr)
+    return frame

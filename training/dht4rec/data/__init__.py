@@ -3,6 +3,7 @@
 from dht4rec.model.errors import needs_extra
 
 with needs_extra("data", "Reading logs"):
+    from dht4rec.data.downloads import download_dataset
     from dht4rec.data.log import EVENT_SCHEMA, ITEM_SCHEMA, EventLog, Summary, as_items
     from dht4rec.data.options import ReadOptions
     from dht4rec.data.reader import read_events, read_items
@@ -16,6 +17,7 @@ __all__ = [
     "ReadOptions",
     "Summary",
     "as_items",
+    "download_dataset",
     "generate_shop",
     "read_events",
     "read_items",

@@ -12,8 +12,14 @@ EVENT_SCHEMA = pl.Schema(
     {"user_id": pl.String, "item_id": pl.String, "timestamp_ms": pl.Int64, "type": pl.String}
 )
 ITEM_SCHEMA = pl.Schema(
-    {"item_id": pl.String, "title": pl.String, "categories": pl.List(pl.String), "available": pl.Boolean}
+    {
+        "item_id": pl.String(),
+        "title": pl.String(),
+        "categories": pl.List(pl.String),
+        "available": pl.Boolean(),
+    }
 )
+_MAIN_ROLES = ("user", "item", "time")
 
 
 @dataclass(frozen=True)
@@ -43,9 +49,10 @@ class Summary:
             "users": self.users,
             "items": self.items,
             "skipped": dict(self.skipped),
-            "columns": {"user": None, "item": None, "time": None, **self.columns},
+            "columns": {role: self.columns.get(role) for role in _MAIN_ROLES},
             "first": None if self.first_ms is None else format_timestamp(self.first_ms),
             "last": None if self.last_ms is None else format_timestamp(self.last_ms),
+            "other_columns": {role: name for role, name in self.columns.items() if role not in _MAIN_ROLES},
             "types": dict(self.types),
             "titled_items": self.titled_items,
             "files": list(self.files),

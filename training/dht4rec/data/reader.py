@@ -1,141 +1,163 @@
-"""Reading logs."""
+"""The one reader behind every command: files or frames in, histories and an account of them out."""
 
-import gzip
-import json
-from pathlib import Path
+import re
+from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
 
-from dht4rec.data.log import EVENT_SCHEMA, ITEM_SCHEMA, EventLog, Summary
+from dht4rec.data.account import Account, listing
+from dht4rec.data.catalogue import described_in_log, merged, read_item_tables
+from dht4rec.data.cleaning import clean_rows
+from dht4rec.data.columns import Roles, event_roles, role_names
+from dht4rec.data.conditions import Condition
+from dht4rec.data.formats.table import Table
+from dht4rec.data.ids import doubts_about
+from dht4rec.data.inputs import describes_items, open_input, sort_tables
+from dht4rec.data.log import EVENT_SCHEMA, EventLog, Summary
 from dht4rec.data.options import ReadOptions
+from dht4rec.data.ordering import into_histories
+from dht4rec.data.rows import Rows
+from dht4rec.data.times import DAY_MS, check_time_format
 from dht4rec.model.errors import InputError
+from dht4rec.model.values import UNTIMED_BEFORE_MS
 
-_NAMES = {
-    "user_id": ["userid", "customerid", "sessionid"],
-    "item_id": ["itemid", "movieid", "stockcode"],
-    "time": ["timestamp", "timestampms", "invoicedate", "eventdate"],
-    "type": ["type", "eventtype"],
-    "title": ["title", "description"],
-    "categories": ["categories", "genres", "genre"],
-    "available": ["available"],
-}
-_GENRES = "unknown Action Adventure Animation Children's Comedy Crime Documentary Drama Fantasy Film-Noir Horror Musical Mystery Romance Sci-Fi Thriller War Western".split()
-
-
-def _table(path: Any) -> pl.DataFrame:
-    if not isinstance(path, pl.DataFrame):
-        path = Path(path)
-        if not path.exists():
-            raise InputError(f"{path} does not exist. Check the path.")
-        if path.is_dir():
-            return pl.concat([_table(file) for file in sorted(path.iterdir())])
-        raw = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-        if path.name == "u.data":
-            path = pl.read_csv(
-                raw,
-                separator="\t",
-                has_header=False,
-                infer_schema=False,
-                new_columns=["user_id", "item_id", "rating", "timestamp"],
-            )
-        elif path.name == "u.item":
-            rows = [line.split("|") for line in raw.decode("cp1252").splitlines()]
-            path = pl.DataFrame(
-                [
-                    (r[0], r[1], "|".join(g for g, f in zip(_GENRES, r[5:], strict=True) if f == "1"))
-                    for r in rows
-                ],
-                ["item_id", "title", "genres"],
-                orient="row",
-            )
-        elif path.name == "movies.dat":
-            path = pl.DataFrame(
-                [line.split("::") for line in raw.decode("cp1252").splitlines()],
-                ["item_id", "title", "genres"],
-                orient="row",
-            )
-        elif path.suffix == ".json":
-            path = pl.DataFrame(
-                [(k, "|".join(map(str, v))) for k, v in json.loads(raw).items()],
-                ["item_id", "genres"],
-                orient="row",
-            )
-        elif path.suffix == ".txt":
-            rows = [line.split() for line in raw.decode().splitlines()]
-            path = pl.DataFrame(
-                [(r[0], i) for r in rows for i in r[1:]], ["user_id", "item_id"], orient="row"
-            )
-        elif path.suffix == ".parquet":
-            path = pl.read_parquet(raw)
-        else:
-            path = pl.read_csv(raw, infer_schema=False, separator=";" if b";" in raw[:20] else ",")
-    return path
-
-
-def _roles(frame: pl.DataFrame) -> pl.DataFrame:
-    keys = {name.lower().replace("_", ""): name for name in frame.columns}
-    return frame.with_columns(
-        next((pl.col(keys[k]) for k in names if k in keys), pl.lit(None)).cast(pl.String).alias(role)
-        for role, names in _NAMES.items()
-    )
-
-
-def _items(frame: pl.DataFrame) -> pl.DataFrame:
-    return (
-        frame.select(
-            "item_id",
-            pl.col("title").str.strip_chars(),
-            pl.col("categories").str.split("|"),
-            available=pl.col("available") == "true",
-        )
-        .unique("item_id", keep="first", maintain_order=True)
-        .cast(ITEM_SCHEMA)
-    )
-
-
-def read_items(path: Any) -> pl.DataFrame:
-    return _items(_roles(_table(path)))
+_LISTED_TYPES = 20
 
 
 def read_events(
     source: Any, *, items: Any = None, options: ReadOptions | None = None, **option_fields: Any
 ) -> EventLog:
+    """Read a log: a file, folder or glob, a polars or pandas frame, or a list of those.
+
+    `items` is an item file or frame. Keywords such as `user_column=` or `where=` are fields of ReadOptions.
+    Input that is malformed or ambiguous raises InputError, which names the option that settles it.
+    """
     options = (options or ReadOptions()).with_fields(option_fields)
-    frame = _roles(pl.concat([_table(s) for s in (source if isinstance(source, list | tuple) else [source])]))
-    rows = frame.height
-    for condition in options.where:
-        name, value = condition.split(">")
-        number = pl.col(name).cast(pl.Float64)
-        frame = frame.filter(number >= float(value[1:]) if value[0] == "=" else number > float(value))
-    if options.event_types:
-        frame = frame.filter(pl.col("type").is_null() | pl.col("type").is_in(options.event_types))
-    frame = frame.drop_nulls(["user_id", "item_id"]).with_columns(pl.col("user_id").str.strip_suffix(".0"))
-    has_times = frame["time"].null_count() < frame.height
-    number = pl.col("time").cast(pl.Int64, strict=False)
-    if not has_times:
-        stamp = pl.int_range(1, pl.len() + 1).over("user_id")
-    elif frame["time"][0].isdigit():
-        stamp = pl.when(number >= 10**11).then(number).otherwise(number * 1000)
-    else:
-        stamp = pl.col("time").str.to_datetime(time_zone="UTC").dt.epoch("ms")
-    events = (
-        frame.with_columns(timestamp_ms=stamp)
-        .select(EVENT_SCHEMA.names())
-        .unique(keep="first", maintain_order=True)
-        .sort("user_id", "timestamp_ms", maintain_order=True)
+    check_time_format(options.time_format)
+    conditions = [Condition.parse(text) for text in options.where]
+    account = Account(options.skip_bad_rows)
+    tables, item_tables = sort_tables(open_input(source, options, account), options, account)
+    if items is not None:
+        item_tables = _item_tables(items, options, account)
+
+    roles = [event_roles(table, options, has_item_file=bool(item_tables)) for table in tables]
+    columns = _common_columns(tables, roles, account)
+    events, described = EVENT_SCHEMA.to_frame(), []
+    if tables:
+        rows = clean_rows(tables, roles, conditions, options, account)
+        described.append(described_in_log(rows))
+        events = _events(rows, columns, account)
+    if events.is_empty():
+        _refuse_empty(source, tables, account)
+
+    item_ids = events["item_id"].unique()
+    if events.height and not all(table.is_dump for table in tables):
+        account.hints += doubts_about(events["item_id"], item_ids, "item", columns["item"] or "")
+    listed = read_item_tables(item_tables, options, account, item_ids)
+    if listed.height and events.height and not listed["item_id"].is_in(item_ids.implode()).any():
+        account.hint("No id in the item file occurs in the log. Check that the two belong together.")
+    catalogue = merged([*described, listed])
+    summary = _summary(events, item_ids, catalogue, tables, columns, account)
+    return EventLog(events, catalogue, summary.last_ms is not None, options, summary)
+
+
+def read_items(source: Any, options: ReadOptions | None = None, **option_fields: Any) -> pl.DataFrame:
+    """Read an item file or frame as ITEM_SCHEMA. A field that the file lacks is null."""
+    return read_items_with_notes(source, (options or ReadOptions()).with_fields(option_fields))[0]
+
+
+def read_items_with_notes(source: Any, options: ReadOptions) -> tuple[pl.DataFrame, list[str]]:
+    """As `read_items`, with the lines that tell a person which columns were taken and what was skipped."""
+    account = Account(options.skip_bad_rows)
+    items = read_item_tables(_item_tables(source, options, account), options, account)
+    return items, account.notes + account.hints
+
+
+def _item_tables(source: Any, options: ReadOptions, account: Account) -> list[Table]:
+    tables = open_input(source, options, account)
+    return [table for table in tables if describes_items(table, options)] or tables
+
+
+def _common_columns(
+    tables: Sequence[Table], roles: Sequence[Roles], account: Account
+) -> dict[str, str | None]:
+    timed = {
+        "time" in chosen: table.name for table, chosen in zip(tables, roles, strict=True) if not table.is_dump
+    }
+    if len(timed) > 1:
+        raise InputError(
+            f"{timed[True]} has a time column and {timed[False]} has none, so their events cannot be put in "
+            "one order. Read them apart, or pass --time-column none to go by file order."
+        )
+    names = [role_names(table, chosen) for table, chosen in zip(tables, roles, strict=True)]
+    for table, own in zip(tables, names, strict=True):
+        if own != names[0]:
+            account.note(", ".join(f"{role} = {name}" for role, name in own.items()) + ".", table.name)
+    return names[0] if names else {}
+
+
+def _events(rows: Rows, columns: dict[str, str | None], account: Account) -> pl.DataFrame:
+    users = rows["user"].unique().sort()
+    is_dump = all(table.is_dump for table in rows.tables)
+    if not is_dump:
+        account.hints += doubts_about(rows["user"], users, "user", columns["user"] or "")
+    if not rows.has("stamp"):
+        order = "the order column" if rows.has("order") else "file order"
+        account.note(f"There is no time column, so {order} is the order, and a repeated item is a new event.")
+    elif not rows.has("order") and not is_dump and _are_dates_only(rows["stamp"]):
+        account.hint(
+            "The dates have no time of day, so one day's events keep file order and its repeats count once. "
+            "If another column gives their order, name it with --order-column."
+        )
+    frame = rows.frame.select(name for name in ("user", "item", "type", "stamp", "order") if rows.has(name))
+    rows.frame = frame.clear()
+    return into_histories(frame, users, account) if frame.height else EVENT_SCHEMA.to_frame()
+
+
+def _are_dates_only(stamps: pl.Series) -> bool:
+    return bool(stamps.min()) and (stamps % DAY_MS == 0).all()
+
+
+def _refuse_empty(source: Any, tables: Sequence[Table], account: Account) -> None:
+    if account.skipped:
+        reasons = ", ".join(f"{reason} ({count:,})" for reason, count in account.skipped.items())
+        raise InputError(
+            f"No events are left: every row was skipped, for {reasons}. Check the columns and filters."
+        )
+    # The dump of an empty store is an empty log. In JSON Lines it is a file with nothing in it.
+    paths = [str(part) for part in (source if isinstance(source, list | tuple) else [source])]
+    is_dump = all(table.is_dump for table in tables) if tables else re.search(r"\.(jsonl|ndjson)", paths[0])
+    if not is_dump:
+        names = listing([table.name for table in tables] or paths, 4)
+        raise InputError(f"{names} holds no events: it is empty, or has only a header. Check the export.")
+
+
+def _summary(
+    events: pl.DataFrame,
+    item_ids: pl.Series,
+    catalogue: pl.DataFrame,
+    tables: Sequence[Table],
+    columns: dict[str, str | None],
+    account: Account,
+) -> Summary:
+    timed = pl.col("timestamp_ms").filter(pl.col("timestamp_ms") >= UNTIMED_BEFORE_MS)
+    first, last = events.select(first=timed.min(), last=timed.max()).row(0)
+    if events.height and columns.get("time") and last is None:
+        account.note("All times lie on the first day of 1970, so they give an order but no time.")
+    types = events["type"].drop_nulls().value_counts().sort("count", "type", descending=[True, False])
+    return Summary(
+        rows=events.height + account.skipped.total(),
+        events=events.height,
+        users=int(events["user_id"].ne_missing(events["user_id"].shift()).sum()),
+        items=len(item_ids),
+        skipped=dict(account.skipped),
+        columns=columns,
+        first_ms=first,
+        last_ms=last,
+        types=dict(types.head(_LISTED_TYPES).iter_rows()),
+        titled_items=int(catalogue.drop_nulls("title")["item_id"].is_in(item_ids.implode()).sum()),
+        files=tuple(table.name for table in tables),
+        notes=tuple(account.notes),
+        hints=tuple(account.hints),
     )
-    catalogue = _items(frame.drop_nulls("title")) if items is None else read_items(items)
-    stamps = events["timestamp_ms"].to_numpy()
-    summary = Summary(
-        rows,
-        events.height,
-        events["user_id"].n_unique(),
-        events["item_id"].n_unique(),
-        {"left out": rows - events.height} if rows > events.height else {},
-        {"user": "user", "item": "item"},
-        int(stamps.min()) if has_times else None,
-        int(stamps.max()) if has_times else None,
-        files=("the log",),
-    )
-    return EventLog(events, catalogue, has_times, options, summary)

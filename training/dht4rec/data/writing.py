@@ -62,10 +62,15 @@ def write_items(path: str | Path, chunks: Frames) -> int:
         if kind != "csv":
             return chunk
         # A JSON list keeps a category that holds "|", and tells an empty list from none.
-        listed = pl.struct(c="categories").struct.json_encode().str.slice(len('{"c":')).str.head(-1)
-        return chunk.with_columns(categories=pl.when(pl.col("categories").is_not_null()).then(listed))
+        return chunk.with_columns(categories=as_json_text(pl.col("categories")))
 
     return _write_exact(Path(path), chunks, ITEM_SCHEMA, shape)
+
+
+def as_json_text(lists: pl.Expr) -> pl.Expr:
+    # polars encodes only structs, so the list is wrapped in one and then cut out of it.
+    text = pl.struct(c=lists).struct.json_encode().str.strip_prefix('{"c":').str.strip_suffix("}")
+    return pl.when(lists.is_not_null()).then(text)
 
 
 def _write_exact(

@@ -1,0 +1,57 @@
+import json
+
+import pytest
+
+from dht4rec.cli.main import main
+
+LINES = [
+    "Customer,SKU,Date,Qty,Event",
+    "a,1,2024-01-15,1,view",
+    "a,2,2024-01-16,-1,cart",
+    ",3,2024-01-16,1,buy",
+]
+
+
+@pytest.fixture
+def inspect_log(capsys):
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stop:
+            main(["inspect", *map(str, arguments)])
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_json_has_the_promised_fields(inspect_log, save):
+    code, out, _ = inspect_log(save(LINES), "--json", "--where", "Qty>0", "--event-types", "view, cart")
+    promised = {
+        "rows": 3,
+        "events": 1,
+        "users": 1,
+        "items": 1,
+        "skipped": {"no user": 1, "where Qty>0": 1},
+        "columns": {"user": "Customer", "item": "SKU", "time": "Date"},
+        "first": "2024-01-15T00:00:00Z",
+        "last": "2024-01-15T00:00:00Z",
+    }
+    assert code == 0
+    assert {name: json.loads(out)[name] for name in promised} == promised
+
+
+def test_the_text_names_columns_skips_and_remedies(inspect_log, save):
+    _, out, _ = inspect_log(save(LINES))
+    for part in (
+        "user = Customer",
+        "type = Event",
+        "Skipped 1: no user",
+        "--where 'Qty>0'",
+        "--order-column",
+    ):
+        assert part in out
+
+
+def test_a_mistake_exits_2_with_the_cause_on_standard_error(inspect_log, save):
+    code, out, error = inspect_log(save(LINES), "--user-column", "Buyer")
+    assert (code, out) == (2, "")
+    assert error.startswith("Error: ")
+    assert "no column 'Buyer'" in error

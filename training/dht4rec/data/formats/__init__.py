@@ -1,0 +1,43 @@
+"""Each format's reader gives tables of text. The format is told from the content, since names mislead."""
+
+import re
+
+from dht4rec.data.formats.delimited import open_delimited
+from dht4rec.data.formats.frames import open_parquet
+from dht4rec.data.formats.json_files import open_json
+from dht4rec.data.formats.sheets import open_workbook
+from dht4rec.data.formats.table import Table
+from dht4rec.data.formats.text import text_start
+from dht4rec.data.options import ReadOptions
+from dht4rec.data.sources import Source
+from dht4rec.data.writing import EXACT_MARK
+from dht4rec.model.errors import InputError
+
+_JSON = re.compile(r"""\s*(\{\s*["'}]|\[\s*[\[{\]])""")
+_OTHER_FORMATS = {
+    rb"\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!|\x1f\x8b": "compressed in a way that is not read. Unpack it first",
+    rb"(?s).{257}ustar[\0 ]": "a tar archive. Unpack it first",
+    rb"SQLite format 3": "an SQLite database. Export its events as CSV; for a store, use dht4rec dump",
+    rb"%PDF-": "a PDF. Export the events as CSV",
+    rb"(?i)\s*<(\?xml|!doctype|html|table)": "HTML or XML. Export the events as CSV",
+    rb"version https://git-lfs": "a Git LFS pointer. Fetch the file with git lfs pull",
+}
+
+
+def open_tables(source: Source, options: ReadOptions) -> list[Table]:
+    """Return no table for an empty file, and one for each sheet of a workbook."""
+    magic = source.head()
+    if magic.startswith(b"PAR1"):
+        return [open_parquet(source)]
+    if magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return open_workbook(source, options)
+    for pattern, kind in _OTHER_FORMATS.items():
+        if re.match(pattern, magic):
+            raise InputError(f"{source.name} is {kind}.")
+    start = text_start(source, options.encoding)
+    if EXACT_MARK not in start and len(re.findall("[\x00\x02-\x08\x0e-\x19]", start)) > 2 + len(start) / 50:
+        raise InputError(f"{source.name} is binary, in no known format. Give CSV, Parquet, JSON or xlsx.")
+    table = (
+        open_json(source, options.encoding, start) if _JSON.match(start) else open_delimited(source, options)
+    )
+    return [] if table is None else [table]

@@ -1,0 +1,140 @@
+"""CSV and its kin: find the separator and the header, then read the rows."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import polars as pl
+
+from dht4rec.data.account import Account
+from dht4rec.data.formats import headers, layouts
+from dht4rec.data.formats.records import Dialect, RowReader
+from dht4rec.data.formats.table import SAMPLE_ROWS, Cells, Table, column_names, filled, slot, text_frame
+from dht4rec.data.formats.text import text_blocks, text_head
+from dht4rec.data.options import ReadOptions
+from dht4rec.data.shapes import mostly
+from dht4rec.data.sources import Source
+from dht4rec.data.writing import EXACT_MARK, undo_spreadsheet_safe
+from dht4rec.model.errors import InputError
+
+_SEPARATORS = ("\t", "::", ";", ",", "|", "\x01", " ")
+_MOST_COLUMNS = 5_000
+
+
+class Start(NamedTuple):
+    dialect: Dialect
+    line: int
+    """From 0: the header, or else the first row."""
+    has_header: bool
+
+
+def open_delimited(source: Source, options: ReadOptions) -> Table | None:
+    """Return None for a file with nothing in it."""
+    head = text_head(source, options.encoding)
+    if not head.strip():
+        return None
+    lines = head.split(b"\n", SAMPLE_ROWS)[:-1]
+    start = _named_start(lines, options)
+    if start is None:
+        start = _unnamed_start(lines)
+        is_spaced = start.dialect.separator in " \t" and not (options.user_column or options.item_column)
+        if is_spaced and layouts.are_sequences([line.decode() for line in lines]):
+            return layouts.open_sequences(source, options.encoding)
+    table = _table(source, options.encoding, head, start)
+    return (
+        table if table.has_header else layouts.name_columns(table, source.plain_name, start.dialect.separator)
+    )
+
+
+def _named_start(lines: Sequence[bytes], options: ReadOptions) -> Start | None:
+    best, most = None, 0
+    for separator in _SEPARATORS:
+        # Any sentence can be split at its spaces, so they count only where nothing else does.
+        if separator == " " and (best or _unnamed_start(lines).dialect.separator != " "):
+            break
+        dialect = Dialect(separator)
+        rows = [
+            dialect.split_line(line) if separator.encode() in line else []
+            for line in lines[: headers.SEARCHED_ROWS]
+        ]
+        found = headers.named_header(rows, options)
+        if found and found[1] > most:
+            best, most = Start(dialect, found[0], True), found[1]
+    return best
+
+
+def _unnamed_start(lines: Sequence[bytes]) -> Start:
+    """Take the separator that splits the most lines alike. On a tie, the one less likely to be in a value."""
+
+    def evenness(separator: str) -> float:
+        width, share = headers.usual_width([Dialect(separator).split_line(line) for line in lines[:100]])
+        return share if width > 1 else 0
+
+    shares = {separator: evenness(separator) for separator in _SEPARATORS[:-1]}
+    separator = max(shares, key=lambda separator: round(shares[separator], 1))
+    dialect = Dialect(separator if shares[separator] > 0 else " ")
+    return Start(dialect, *headers.first_row([dialect.split_line(line) for line in lines[:100]]))
+
+
+def _table(source: Source, encoding: str | None, head: bytes, start: Start) -> Table:
+    *above, rest = head.split(b"\n", start.line)
+    header: Cells = []
+    offset = 0
+    if start.has_header:
+        header, offset, _ = start.dialect.split(rest, 0)
+    first_line = start.line + rest.count(b"\n", 0, offset) + 1
+    rows: list[Cells] = []
+    while offset < len(rest) and len(rows) < SAMPLE_ROWS:
+        end = rest.index(b"\n", offset)
+        if rest.find(b'"', offset, end) < 0:
+            cells, offset = start.dialect.split_line(rest[offset:end]), end + 1
+        else:
+            cells, offset, _ = start.dialect.split(rest, offset)
+        rows.append(cells)
+    rows = [row for row in rows if filled(row)]
+
+    width = least_width = headers.usual_width(rows)[0]
+    if header:
+        least_width = max((at + 1 for at, cell in enumerate(header) if filled([cell])), default=1)
+        # Where every row ends in a separator, its empty last cell becomes a column without a name.
+        is_extended = width > len(header) and mostly(lambda row: not filled(row[len(header) :]), rows)
+        width = width if is_extended else len(header)
+    if not 0 < width <= _MOST_COLUMNS:
+        raise InputError(
+            f"{source.name} has {width:,} columns. A log has one event on each line: check the file."
+        )
+    rows = [row for row in rows if least_width <= len(row) <= width]
+    is_dump = EXACT_MARK in header
+    # A dump that a spreadsheet has saved again has other line ends, and is read like any file.
+    verbatim = is_dump and re.match(rb"[\w,]+\n", source.head()) is not None
+    padded = [] if is_dump else _padded_columns(header, rows, width)
+    reader = RowReader(source.name, start.dialect, width, least_width, first_line, frozenset(above), is_dump)
+
+    def read(wanted: Sequence[int], account: Account) -> Iterator[pl.DataFrame]:
+        account.pass_over("lines above the table", start.line)
+        trimmed = [slot(at) for at in wanted if at in padded]
+        if trimmed:
+            account.note("the spaces that pad its columns were removed.", source.name)
+        for chunk in reader.read(text_blocks(source, encoding, account, verbatim=verbatim), wanted, account):
+            chunk = chunk.with_columns(pl.col(name).str.strip_chars() for name in trimmed)
+            chunk = headers.without_repeated_headers(chunk, header, source.name, account)
+            yield undo_spreadsheet_safe(chunk) if is_dump else chunk
+
+    sample = text_frame(rows, range(width))
+    return Table(source.name, column_names(header, width), sample, read, start.has_header)
+
+
+def _padded_columns(header: Cells, rows: Sequence[Cells], width: int) -> list[int]:
+    """Ids are kept exactly, so spaces are padding only where the column's name has them too."""
+
+    def is_padded(cell: str) -> bool:
+        return cell != cell.strip()
+
+    padded = []
+    for at in range(width):
+        if header and not (at < len(header) and is_padded(header[at] or "")):
+            continue
+        cells = [cell for row in rows if at < len(row) and (cell := row[at])]
+        if cells and sum(map(is_padded, cells)) >= len(cells) * (0.5 if header else 1):
+            padded.append(at)
+    return padded

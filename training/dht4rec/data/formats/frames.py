@@ -1,0 +1,143 @@
+"""Typed tables: Parquet, and polars and pandas frames."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import polars as pl
+
+from dht4rec.data import limits
+from dht4rec.data.account import Account
+from dht4rec.data.formats.table import LINE, SAMPLE_ROWS, Table, column_names, slot
+from dht4rec.data.names import is_basket
+from dht4rec.data.sources import Source
+from dht4rec.data.writing import as_json_text
+from dht4rec.model.errors import InputError
+
+_EXACT_UP_TO = {pl.Float32: 2**24, pl.Float64: 2**53}
+
+
+def open_parquet(source: Source) -> Table:
+    with _parsing(source.name):
+        is_plain = source.path is not None and source.plain_name == source.path.name.lower()
+        frame = pl.scan_parquet(source.path if is_plain and source.path else source.whole(), glob=False)
+        if frame.select(pl.len()).collect().item() > limits.PARQUET_ROWS:
+            raise InputError(f"{source.name} is past the limit of {limits.PARQUET_ROWS:,} rows. Export less.")
+        return _table(source.name, frame)
+
+
+def is_frame(value: object) -> bool:
+    is_pandas = any(kind.__module__.startswith("pandas") for kind in type(value).__mro__)
+    return isinstance(value, pl.DataFrame | pl.LazyFrame) or (is_pandas and hasattr(value, "columns"))
+
+
+def open_frame(frame: Any) -> Table:
+    with _parsing("the frame"):
+        return _table(
+            "the frame",
+            frame.lazy() if isinstance(frame, pl.DataFrame | pl.LazyFrame) else _from_pandas(frame),
+        )
+
+
+@contextmanager
+def _parsing(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"Cannot read {name} ({cause}). If it is damaged, export it again.") from error
+
+
+def _from_pandas(frame: Any) -> pl.LazyFrame:
+    """polars' own conversion needs pyarrow, and refuses a column that mixes numbers and text."""
+    if any(name is not None and name not in frame.columns for name in frame.index.names):
+        frame = frame.reset_index()
+    columns = []
+    for name, column in frame.items():
+        if getattr(column.dtype, "tz", None) is not None:
+            column = column.dt.tz_convert("UTC").dt.tz_localize(None)
+        if column.dtype.kind == "M":
+            series = pl.Series(column.to_numpy().astype("datetime64[ms]"))
+        elif type(column.dtype).__module__.startswith("numpy") and column.dtype.kind in "biuf":
+            series = pl.Series(column.to_numpy())
+        else:
+            cells = zip(column.tolist(), column.isna().tolist(), strict=True)
+            series = pl.Series(
+                [None if missing else _cell_text(cell) for cell, missing in cells], dtype=pl.String
+            )
+        columns.append(series.alias(str(name)))
+    return pl.LazyFrame(columns)
+
+
+def _cell_text(cell: Any) -> str:
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
+    if not isinstance(cell, str | dict) and hasattr(cell, "__len__"):
+        return str(pl.select(as_json_text(pl.lit([str(part) for part in cell], pl.List(pl.String)))).item())
+    return str(cell)
+
+
+def _table(name: str, frame: pl.LazyFrame) -> Table:
+    names = frame.collect_schema().names()
+    frame = frame.rename({name: slot(at) for at, name in enumerate(names)}).with_row_index(LINE, 1)
+    columns: list[tuple[str, pl.Expr, pl.DataType]] = []
+    has_basket = False
+    for at, (column, kind) in enumerate(zip(names, frame.collect_schema().dtypes()[1:], strict=True)):
+        if isinstance(kind, pl.List) and kind.inner == pl.Struct and is_basket(column) and not has_basket:
+            frame, kind, has_basket = frame.explode(slot(at), empty_as_null=True), kind.inner, True  # type: ignore[assignment]
+        columns += _leaves(column, pl.col(slot(at)), kind)
+
+    def select(positions: Sequence[int]) -> pl.LazyFrame:
+        return frame.select(*(_as_text(*columns[at][1:]).alias(slot(at)) for at in positions), LINE)
+
+    def read(wanted: Sequence[int], account: Account) -> Iterator[pl.DataFrame]:
+        with _parsing(name):
+            for column, values, kind in (columns[at] for at in wanted):
+                bound = next((bound for real, bound in _EXACT_UP_TO.items() if kind == real), None)
+                if bound and frame.select((values.fill_nan(0).abs() > bound).any()).collect().item():
+                    account.hint(
+                        f"{column} is stored as {kind}, too coarse for numbers this large: different ids or "
+                        "times may have become equal. Export it as integers or text."
+                    )
+            yield select(wanted).collect()
+
+    # pandas numbers the columns of a frame that has no names for them.
+    has_header = not all(column.isdigit() for column in names)
+    header = [column for column, _, _ in columns] if has_header else []
+    sample = select(range(len(columns))).head(SAMPLE_ROWS).collect()
+    return Table(name, column_names(header, len(columns)), sample, read, has_header, unit="row")
+
+
+def _leaves(name: str, values: pl.Expr, kind: Any) -> list[tuple[str, pl.Expr, pl.DataType]]:
+    if not isinstance(kind, pl.Struct):
+        return [(name, values, kind)]
+    return [
+        leaf
+        for at, field in enumerate(kind.fields)
+        for leaf in _leaves(f"{name}.{field.name}", values.struct[at], field.dtype)
+    ]
+
+
+def _as_text(values: pl.Expr, kind: pl.DataType) -> pl.Expr:
+    if isinstance(kind, pl.Datetime):
+        return values.dt.epoch("ms").cast(pl.Datetime("ms")).cast(pl.String)
+    if kind.is_float():
+        return values.cast(pl.Float64).fill_nan(None).cast(pl.String)
+    if kind == pl.Binary:
+        return values.map_batches(_binary_as_text, pl.String)
+    if kind == pl.Object:
+        return values.map_elements(str, pl.String)
+    if kind == pl.Duration:
+        return values.dt.total_milliseconds().cast(pl.String)
+    if isinstance(kind, pl.List | pl.Array):
+        is_plain = kind.inner not in (pl.Struct, pl.Binary, pl.Object)
+        return as_json_text(values) if is_plain else pl.lit(None, pl.String)
+    return values.cast(pl.String)
+
+
+def _binary_as_text(values: pl.Series) -> pl.Series:
+    """Older writers store text as bytes. Bytes that are not text, such as UUIDs, become hexadecimal."""
+    try:
+        return values.cast(pl.String)
+    except pl.exceptions.PolarsError:
+        return values.bin.encode("hex")

@@ -1,0 +1,119 @@
+"""Public layouts that have no header: MovieLens, Yoochoose, and `user item item ...` sequences."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from dht4rec.data.account import Account
+from dht4rec.data.formats.headers import usual_width
+from dht4rec.data.formats.records import split_lines
+from dht4rec.data.formats.table import LINE, Table, line_numbers, slot, text_frame
+from dht4rec.data.formats.text import text_blocks
+from dht4rec.data.shapes import has_digit, is_date, is_unix_time, mostly
+from dht4rec.data.sources import Source
+
+SEQUENCES = "`user item item ...` sequences"
+
+_RATINGS = ("user_id", "item_id", "rating", "timestamp")
+_MOVIES = ("item_id", "title", "genres")
+_GENRES = (
+    "unknown Action Adventure Animation Children's Comedy Crime Documentary Drama Fantasy Film-Noir Horror "
+    "Musical Mystery Romance Sci-Fi Thriller War Western"
+)
+_FIRST_GENRE = 5
+_BY_NAME = {
+    r"u\.data|u[1-5ab]\.(base|test)|ratings\.dat": ("MovieLens ratings", _RATINGS),
+    r"movies\.dat": ("MovieLens films", _MOVIES),
+    r"yoochoose-(clicks|test)\.dat": ("Yoochoose clicks", ("session_id", "timestamp", "item_id", "context")),
+    r"yoochoose-buys\.dat": ("Yoochoose buys", ("session_id", "timestamp", "item_id", "price", "quantity")),
+}
+
+
+def name_columns(table: Table, file_name: str, separator: str) -> Table:
+    """Give a table without a header the column names of its layout, if that is known."""
+    width = len(table.columns)
+    for pattern, (layout, columns) in _BY_NAME.items():
+        fits = width >= len(columns) and not any(table.values(at) for at in range(len(columns), width))
+        if re.fullmatch(pattern, file_name) and fits:
+            return replace(table, columns=[*columns, *table.columns[len(columns) :]], layout=layout)
+    if width == len(_RATINGS) and _are_movielens_ratings(table, separator):
+        return replace(table, columns=_RATINGS, layout="MovieLens ratings")
+    if (
+        width == len(_MOVIES)
+        and separator == "::"
+        and mostly(re.compile(r".*\(\d{4}\)").match, table.values(1))
+    ):
+        return replace(table, columns=_MOVIES, layout="MovieLens films")
+    flags = range(_FIRST_GENRE, width)
+    if len(flags) == len(_GENRES.split()) and all(set(table.values(at)) <= {"0", "1"} for at in flags):
+        return _with_genres(table)
+    return table
+
+
+def _are_movielens_ratings(table: Table, separator: str) -> bool:
+    """Only MovieLens uses `::`. Tabs are common, so there the times must be its first edition's as well."""
+    time = {"::": r"\d{9,10}", "\t": r"8[7-9]\d{7}"}.get(separator)
+    if time is None:
+        return False
+    patterns = (r"\d+", r"\d+", r"[0-5](\.[05])?", time)
+    return all(mostly(re.compile(shape).fullmatch, table.values(at)) for at, shape in enumerate(patterns))
+
+
+def _with_genres(table: Table) -> Table:
+    """MovieLens-100k has a column of ones and zeros for each genre."""
+    flags = dict(enumerate(_GENRES.split(), _FIRST_GENRE))
+    named = [pl.when(pl.col(slot(at)) == "1").then(pl.lit(genre)) for at, genre in flags.items()]
+    genres = pl.concat_str(named, separator="|", ignore_nulls=True).alias(slot(2))
+
+    def read(wanted: Sequence[int], account: Account) -> Iterator[pl.DataFrame]:
+        for chunk in table.read([0, 1, *flags], account):
+            yield chunk.with_columns(genres).select(*map(slot, wanted), LINE)
+
+    sample = table.sample.select(slot(0), slot(1), genres)
+    return replace(table, columns=_MOVIES, sample=sample, read=read, layout="MovieLens films")
+
+
+def are_sequences(lines: Sequence[str]) -> bool:
+    """Tell sequences from a table with spaces or tabs between its columns, and from prose."""
+    rows = [row for line in lines if (row := line.split())]
+    items = [item for row in rows for item in row[1:]]
+    width, share = usual_width(rows)
+    columns = [[row[at] for row in rows if at < len(row)] for at in range(1, min(width, 8))]
+    if not items or any(mostly(is_date, column) for column in columns):
+        return False
+    if width > 2 and sum(mostly(is_unix_time, column) for column in columns) == 1:
+        return False
+    are_codes = mostly(has_digit, items)
+    starts_with_header = are_codes and not any(map(has_digit, rows[0]))
+    is_prose = not are_codes and len(set(items)) > len(items) * 0.7
+    if starts_with_header or is_prose:
+        return False
+    if any("\t" in line for line in lines):
+        # A table whose text has spaces in it has lines of many lengths too, but each with the same tabs.
+        tabs, even = usual_width([line.split("\t") for line in lines])
+        return share < 0.8 and (tabs == 2 or even < 0.8)
+    has_one_line_each = len({row[0] for row in rows}) == len(rows)
+    return share < 0.8 or has_one_line_each or (width == 2 and _is_grouped([row[0] for row in rows]))
+
+
+def _is_grouped(users: Sequence[str]) -> bool:
+    """One `user item` pair a line, user by user, is the same layout with a sequence over many lines."""
+    return sum(user != before for user, before in zip(users, ["", *users], strict=False)) == len(set(users))
+
+
+def open_sequences(source: Source, encoding: str | None) -> Table:
+    def read(wanted: Sequence[int], account: Account) -> Iterator[pl.DataFrame]:
+        first = 1
+        for block in text_blocks(source, encoding, account):
+            words = split_lines(block).str.extract_all(r"\S+").alias("words")
+            lines = pl.DataFrame([words, line_numbers(first, len(words))]).filter(words.list.len() > 0)
+            first += len(words)
+            account.pass_over("blank lines", len(words) - lines.height)
+            user, items = pl.col("words").list.first(), pl.col("words").list.slice(1)
+            rows = lines.select(user.alias(slot(0)), items.alias(slot(1)), LINE)
+            yield rows.explode(slot(1), empty_as_null=True).select(*map(slot, wanted), LINE)
+
+    sample = text_frame([], range(2))
+    return Table(source.name, ("user_id", "item_id"), sample, read, has_header=False, layout=SEQUENCES)

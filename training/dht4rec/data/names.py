@@ -1,0 +1,119 @@
+"""The usual names of columns. For each role they come in tiers, and an earlier tier wins."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
+
+_ID = "(ids?|uuid|guid|key|no|nr|num|number|code|ref|hash|idx)"
+_PEOPLE = "(user|customer|visitor|session)"
+_OTHER_PEOPLE = (
+    "(cust|client|member|shopper|buyer|reviewer|account|subscriber|reader|viewer|listener|player|person)"
+)
+_THINGS = (
+    "(item|product|prod|article|movie|film|video|book|track|song|content|listing|game|goods|news|course|"
+    "recipe|anime)"
+)
+_OCCASIONS = (
+    "(event|order|invoice|purchase|transaction|trans|sale|click|view|visit|interaction|action|activity|rating|"
+    "review|watch|play|log)"
+)
+_UNIT = "(utc|gmt|local|s|sec|seconds|ms|millis|milliseconds|us|micros|ns|unix|epoch)?"
+
+TIERS: dict[str, tuple[str, ...]] = {
+    "user": (
+        f"{_PEOPLE}{_ID}?|{_OTHER_PEOPLE}{_ID}|uid|(userpseudo|fullvisitor|anonymous|distinct|domainuser)id",
+        f"{_OTHER_PEOPLE}|customeruniqueid|(device|cookie|profile|visit|household|contact){_ID}|usersession|sid"
+        "|(kunde|kunden|benutzer|nutzer|cliente|usuario|utilisateur|klant)(id|nr|nummer)?"
+        "|id(user|customer|client|cliente|usuario)|(用户|客户|会员)(id|编号)?",
+        f"({_PEOPLE}|billing|buyer)?email(address)?",
+        f"({_PEOPLE}|{_OTHER_PEOPLE})name|login",
+    ),
+    "item": (
+        # Amazon's reviews have both, and its item files go by the parent.
+        "parentasin",
+        f"{_THINGS}{_ID}|({_THINGS}|lineitem|variant)?sku{_ID}?|stock{_ID}|asin|iid",
+        f"(variant|variation|business|artist|post|offer|part){_ID}|isbn(10|13)?|ean|upc|gtin|barcode"
+        "|(artikel|produkt|producto|produit|articulo)(id|nr|nummer)?|id(item|product|produit|producto)"
+        "|(商品|物品|产品)(id|编号)?",
+        _THINGS,
+        f"({_THINGS}|lineitem)(name|title)",
+        "itemdescription",
+    ),
+    "time": (
+        f"unixreviewtime|(event|unix)?(timestamp|datetime|ts|tstamp){_UNIT}|(event|unix|epoch)time{_UNIT}"
+        f"|(epoch|unix){_UNIT}|occurred(at|on)|derivedtstamp",
+        f"time{_UNIT}|{_OCCASIONS}(timestamp|datetime|time|ts){_UNIT}|dateandtime|datehourandminute",
+        f"{_OCCASIONS}(date|day|dt){_UNIT}|(ordered|purchased|viewed|clicked|rated|watched|played|visited)(at|on)"
+        f"|dateof{_OCCASIONS}|date{_UNIT}|(order|date)?created(at|on|date|time)?{_UNIT}"
+        "|when|tdat|datum|zeit|zeitpunkt|zeitstempel|fecha|时间|时间戳|日期",
+    ),
+    "type": (
+        "(event|action|interaction|behaviou?r|activity|feedback)(type|name)",
+        "event|action|interaction|behaviou?r|activity",
+        "type",
+    ),
+    "title": (
+        f"({_THINGS}|lineitem)s?(title|name)",
+        "title",
+        "name|displayname|label|titel|titre|bezeichnung|artikelname|商品名称",
+        _THINGS,
+        f"{_THINGS}?(description|desc)",
+    ),
+    "categories": (
+        f"{_THINGS}?(categories|genres)",
+        f"{_THINGS}?(category|genre)(name|names|code|l1)?|kategorie|categorie|categoria",
+        "maincategory|(product|item)(type|group)(name)?|class|department|categoryids?|tags|attributes",
+    ),
+    "available": ("(is)?available|availability", "(is)?instock|stockstatus"),
+    "id": ("id", "handle|code|key"),
+    "clock": (f"{_OCCASIONS}?(time|timeofday|clock|hour){_UNIT}|uhrzeit|zeit|heure|hora|时间",),
+    "quantity": ("(item|lineitem|order|product)?(quantity|qty)(ordered)?|menge",),
+    "rating": ("rating|overall|stars",),
+}
+_NOT_THE_EVENTS_TIME = re.compile(
+    "birth|dob|releas|publish|regist|signup|join|expir|ship|deliver|due|update|modif|cancel|fulfil|since|launch"
+)
+
+
+@lru_cache(maxsize=4096)
+def key(name: str) -> str:
+    """Return a name without case, punctuation, a unit in brackets, or RecBole's type."""
+    name = unicodedata.normalize("NFKC", name).casefold()
+    name = re.sub(r":(token|float)(_seq)?\s*$|(?<=.)[(\[].*[)\]]\s*$", "", name)
+    return "".join(filter(str.isalnum, name))
+
+
+@lru_cache(maxsize=4096)
+def rank(role: str, name: str) -> float | None:
+    """Return how well a name fits a role, lowest first. The last part of a dotted path fits a little less."""
+    for tier, pattern in enumerate(TIERS[role]):
+        if re.fullmatch(pattern, key(name)):
+            return tier
+        if "." in name and re.fullmatch(pattern, key(name.rpartition(".")[2])):
+            return tier + 0.5
+    return None
+
+
+def best_named(role: str, names: Sequence[str], among: Sequence[int]) -> list[int]:
+    """Return the positions of the names that fit a role best. More than one is a tie."""
+    ranks = {at: fit for at in among if (fit := rank(role, names[at])) is not None}
+    return [at for at, fit in ranks.items() if fit == min(ranks.values())]
+
+
+def role_of(name: str) -> str | None:
+    return next((role for role in TIERS if rank(role, name) is not None), None)
+
+
+def is_another_time(name: str) -> bool:
+    """Tell the dates in a log that are not when the event happened."""
+    return _NOT_THE_EVENTS_TIME.search(key(name)) is not None
+
+
+def is_code(name: str) -> bool:
+    """Tell the columns whose long numbers are not Unix times."""
+    return re.search(f"({_ID}|sku|phone|order|invoice|{_PEOPLE})$", key(name)) is not None
+
+
+def is_basket(name: str) -> bool:
+    return key(name) in ("items", "lineitems", "products", "orderitems", "lines")

@@ -1,0 +1,35 @@
+"""Numbers as people write them: 1,234.5 or 1.234,5, with a currency, or negative in brackets."""
+
+import polars as pl
+
+_POINT = r"^[-+]?(?:(?:[0-9]+|[1-9][0-9]{0,2}(?:,[0-9]{3})+)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?$"
+_COMMA = r"^[-+]?(?:[0-9]+|[1-9][0-9]{0,2}(?:\.[0-9]{3})+)(?:,[0-9]+)?(?:[eE][-+]?[0-9]+)?$"
+
+
+def parse_numbers(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """Return the likelier reading and the other, null for what is no number.
+
+    They differ only where a value like 1,234 is in a column that never shows which mark is the decimal one.
+    """
+    plain = texts.cast(pl.Float64, strict=False).fill_nan(None)
+    if plain.null_count() == texts.null_count():
+        return plain, plain
+    texts = (
+        texts.str.normalize("NFKC")
+        .str.replace_all(r"[\s'\p{Sc}]", "")
+        .str.replace("\u2212", "-")
+        .str.replace(r"^\((.+)\)$|^([^-]+)-$", "-${1}${2}")
+    )
+    point = _reading(texts, _POINT, ",")
+    comma = _reading(texts, _COMMA, ".")
+    shows_point = (point.is_not_null() & comma.is_null()).any()
+    shows_comma = (comma.is_not_null() & point.is_null()).any()
+    point, comma = point.fill_null(comma), comma.fill_null(point)
+    if shows_point != shows_comma:
+        return (point, point) if shows_point else (comma, comma)
+    return point, comma
+
+
+def _reading(texts: pl.Series, pattern: str, grouping: str) -> pl.Series:
+    digits = texts.str.replace_all(grouping, "", literal=True).str.replace(",", ".", literal=True)
+    return digits.cast(pl.Float64, strict=False).set(~texts.str.contains(pattern).fill_null(False), None)

@@ -1,0 +1,61 @@
+"""From rows to histories: each user's events together, in order, each once."""
+
+from collections.abc import Callable
+
+import polars as pl
+
+from dht4rec.data.account import Account
+from dht4rec.data.numerals import parse_numbers
+from dht4rec.data.times import parse_times
+from dht4rec.model.values import MAX_TIMESTAMP_MS
+
+_USER, _TIME = pl.col("user"), pl.col("stamp")
+
+
+def order_values(texts: pl.Series, account: Account) -> pl.Series:
+    """Return what --order-column sorts by: numbers, or else times, or else text with its numbers in order."""
+    readings: list[Callable[[], pl.Series]] = [
+        lambda: texts.cast(pl.Int64, strict=False),
+        lambda: parse_numbers(texts)[0],
+        lambda: parse_times("2000-01-01 " + texts, None, Account()),
+        lambda: parse_times(texts, None, account),
+    ]
+    for reading in readings:
+        if not (values := reading()).has_nulls():
+            return values
+    account.note("The order column is neither numbers nor times throughout, so it was sorted as text.")
+    return texts.str.replace_all("([0-9]+)", "0" * 20 + "${1}").str.replace_all("0*([0-9]{20})", "${1}")
+
+
+def into_histories(rows: pl.DataFrame, users: pl.Series, account: Account) -> pl.DataFrame:
+    """`rows` has user, item and type, and may have stamp and order. `users` is the distinct users, sorted."""
+    keys = [key for key in ("stamp", "order") if key in rows.columns]
+    # Sorting on the users' numbers is several times quicker than on their text.
+    rows = rows.with_columns(_USER.cast(pl.Enum(users)).to_physical()).sort(
+        "user", *keys, maintain_order=True
+    )
+    if "stamp" not in keys:
+        rows = rows.with_columns(stamp=pl.int_range(1, pl.len() + 1).over("user"))
+    else:
+        if "order" in keys:
+            rows = _spread(rows)
+        rows = _without_duplicates(rows, account)
+    return rows.select(user_id=pl.lit(users).gather(_USER), item_id="item", timestamp_ms="stamp", type="type")
+
+
+def _spread(rows: pl.DataFrame) -> pl.DataFrame:
+    """Move each later step of one timestamp on by a millisecond, so that a store keeps it apart and in place."""
+    step = pl.struct("user", "stamp", "order").rle_id().cast(pl.Int64)
+    lag = (_TIME - pl.col("step")).cum_max().over("user")
+    return rows.with_columns(step=step).with_columns(stamp=(lag + pl.col("step")).clip(0, MAX_TIMESTAMP_MS))
+
+
+def _without_duplicates(rows: pl.DataFrame, account: Account) -> pl.DataFrame:
+    # Only rows that share their user and time with a neighbour can repeat, and in most logs they are few.
+    follows = _USER.eq_missing(_USER.shift()) & _TIME.eq_missing(_TIME.shift())
+    tied = rows.with_row_index().filter(follows | follows.shift(-1, fill_value=False))
+    repeats = tied.filter(~pl.struct("user", "stamp", "item", "type").is_first_distinct())["index"]
+    account.skip("duplicate", len(repeats))
+    if repeats.is_empty():
+        return rows
+    return rows.filter(pl.repeat(True, rows.height, eager=True).scatter(repeats, False))

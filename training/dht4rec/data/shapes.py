@@ -1,0 +1,29 @@
+"""What a value looks like. These tell headers from data, and times from other columns."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+T = TypeVar("T")
+
+MONTH = r"(?:JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC)[A-Z]*"
+
+is_date = re.compile(
+    rf"(?:[A-Z]{{3,9}},? )?(?:\d{{4}}[-/.年]\d\d?[-/.月]\d\d?|\d\d?([-/])\d\d?\1\d\d(?:\d\d)?|\d\d?\.\d\d?\.\d{{4}}"
+    rf"|\d\d?[-/ ]{MONTH}[-/, ]+\d\d(?:\d\d)?|{MONTH} \d\d?,? (?:\d{{4}}|\d\d(?=:)))(?![\d./-])",
+    re.IGNORECASE,
+).match
+is_clock = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?\s?([AP]M|Z|UTC|[+-][\d:]+)?", re.IGNORECASE).fullmatch
+is_unix_time = re.compile(r"([6-9]\d{8}|1\d{9})(\d{3}){0,3}(\.\d+)?").fullmatch
+"""From 1989 to 2033, in any unit."""
+has_digit = re.compile(r"\d").search
+is_number = re.compile(r"[-+]?\d+([.,]\d+)?([eE][-+]?\d+)?").fullmatch
+
+
+def is_number_or_time(value: str) -> bool:
+    return bool(is_number(value) or is_date(value) or is_clock(value))
+
+
+def mostly(test: Callable[[T], object], values: Sequence[T]) -> bool:
+    """Tell whether there are values, and two thirds pass: a few bad rows must not change a column's role."""
+    return bool(values) and 3 * sum(bool(test(value)) for value in values) >= 2 * len(values)
