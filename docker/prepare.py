@@ -17,6 +17,8 @@ from typing import NamedTuple
 
 import redis
 
+from dht4rec.data import generate_shop
+from dht4rec.data.sources import find_sources
 from dht4rec.model.errors import Dht4RecError, InputError
 from dht4rec.model.versions import current_version
 
@@ -112,8 +114,6 @@ class Job:
 
     def _log_arguments(self) -> list[str]:
         if self.events is None:
-            from dht4rec.data import generate_shop
-
             print("EVENTS names no log, so this uses a generated shop: its users and products are made up.")
             self.events, self.items = generate_shop(self.scratch)
         return [str(self.events), *(["--items", str(self.items)] if self.items else []), *self.read_flags]
@@ -131,20 +131,13 @@ def _flags(environment: Mapping[str, str], name: str) -> list[str]:
         raise InputError(f"{name} cannot be split into flags: {error}. Quote it as for a shell.") from None
 
 
-def _digest_files(path: Path | None) -> list[str]:
+def _digest_files(path: Path | None) -> str:
     """Go by content, since a copy or a checkout changes a file's time."""
-    if path is None:
-        return []
-    try:
-        if path.is_dir():
-            visible = sorted(inner for inner in path.iterdir() if not inner.name.startswith("."))
-            return [digest for inner in visible for digest in _digest_files(inner)]
-        with path.open("rb") as file:
-            return [hashlib.file_digest(file, "sha256").hexdigest()]
-    except OSError as error:
-        raise InputError(
-            f"Cannot read {path}: {error.strerror}. The job runs as user {os.getuid()}: let it read (chmod a+rX)."
-        ) from None
+    digest = hashlib.sha256()
+    for source in find_sources([path] if path else []):
+        for block in source.blocks():
+            digest.update(block)
+    return digest.hexdigest()
 
 
 def _digest(value: object) -> str:

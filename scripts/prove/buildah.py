@@ -56,9 +56,9 @@ class Container:
     def megabytes(self) -> float:
         return int(output("du", "--summarize", "--bytes", self.root).split()[0]) / 1e6
 
-    def command(self, service: dict[str, Any], *instead: str) -> list[str]:
+    def command(self, service: dict[str, Any], *instead: str, flags: Sequence[str] = ()) -> list[str]:
         """Return what runs the service's command, or another, with its environment and its mounts."""
-        flags = ["--network=host", "--add-host=redis:127.0.0.1"]
+        flags = [*flags, "--network=host", "--add-host=redis:127.0.0.1"]
         flags += [f"--cap-drop={capability}" for capability in service["cap_drop"]]
         flags += [f"--env={name}={value}" for name, value in service["environment"].items()]
         for mount in service["volumes"]:

@@ -1,5 +1,6 @@
 """The second half of images.sh: take the compose stack through its life, in the images that it built."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -12,11 +13,7 @@ from scripts.prove.buildah import Container, compose_services, output, started
 from scripts.prove.checks import call, expect, expect_soon
 from scripts.prove.smoke import SERVICE, check_service
 
-WRITE_OWN_LOG = """
-from dht4rec import data
-events, _ = data.generate_shop("/tmp/own", users=300, seed=7)
-data.write_events("/tmp/own/log.jsonl.gz", data.read_events(events).events)
-"""
+HOST_USER = 1000
 
 
 def succeeds(command: list[str]) -> bool:
@@ -76,6 +73,7 @@ def check_first_start(stack: Stack) -> None:
         with stack.serving() as service:
             check_service()
             check_retraining(stack)
+            expect(call(f"{SERVICE}/users/1/history")["events"], "user 1 has a history to erase")
             call(f"{SERVICE}/users/1", method="DELETE")
             call(f"{SERVICE}/events", {"events": [{"user_id": "late", "item_id": "sku-1"}]})
             service.terminate()
@@ -100,20 +98,21 @@ def check_second_start(stack: Stack) -> None:
             output(*stack.job()).count("already") == 2, "after Redis was killed, the job has nothing to do"
         )
         with stack.serving():
-            late, erased = (
-                call(f"{SERVICE}/recommend", {"user_id": user})["source"] for user in ("late", "1")
-            )
-            expect((late, erased) == ("model", "popular"), "a posted event and an erasure both last")
+            check_changes_last()
 
 
 def check_own_log(stack: Stack) -> None:
-    output(*stack.job("python", "-c", WRITE_OWN_LOG))
-    own = stack.volumes.parent / "my logs"
-    shutil.move(stack.train.root / "tmp/own", own)
-    stack.services = compose_services(
-        EVENTS=str(own / "log.jsonl.gz"), ITEMS=str(own / "generated-items.csv"), TRAIN_FLAGS="--epochs 2"
-    )
+    """The log is a backup of the store, so this restores one too."""
+    backup = stack.volumes.parent / "my backup"
+    backup.mkdir()
+    os.chown(backup, HOST_USER, HOST_USER)
+    dump = ["dht4rec", "dump", "--out", "/backup/events.parquet", "--items", "/backup/items.parquet"]
+    flags = [f"--user={HOST_USER}", f"--volume={backup}:/backup"]
     with stack.redis():
+        subprocess.run(stack.train.command(stack.services["prepare"], *dump, flags=flags), check=True)
+        stack.services = compose_services(
+            EVENTS=f"{backup}/events.parquet", ITEMS=f"{backup}/items.parquet", TRAIN_FLAGS="--epochs 2"
+        )
         refusal = subprocess.run(stack.job(), capture_output=True, text=True)
         expect("down --volumes" in refusal.stderr, "a log of one's own is not mixed with the shop")
     shutil.rmtree(stack.volumes)
@@ -121,6 +120,12 @@ def check_own_log(stack: Stack) -> None:
         subprocess.run(stack.job(), check=True)
         with stack.serving():
             check_service()
+            check_changes_last()
+
+
+def check_changes_last() -> None:
+    late, erased = (call(f"{SERVICE}/recommend", {"user_id": user})["source"] for user in ("late", "1"))
+    expect((late, erased) == ("model", "popular"), "the posted event is there, and the erased user is not")
 
 
 def main() -> None:

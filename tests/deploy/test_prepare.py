@@ -86,6 +86,7 @@ def test_a_changed_log_is_trained_on_and_imported(volumes):
 def test_a_file_added_to_a_folder_is_a_change(volumes, tmp_path):
     day = tmp_path / "logs/2026/01"
     day.mkdir(parents=True)
+    (day / "first.csv").write_text("user,item\n2,a\n")
     volumes.run(EVENTS=tmp_path / "logs")
     volumes.log.rename(day / "log.csv")
     assert volumes.run(EVENTS=tmp_path / "logs") == BOTH
@@ -161,7 +162,7 @@ def test_a_log_is_not_mixed_with_the_shop(volumes, capsys):
 @pytest.mark.parametrize(
     ("variables", "message"),
     [
-        ({"EVENTS": "/input/events/../absent.csv"}, "Cannot read /input/absent.csv"),
+        ({"EVENTS": "/input/events/../absent.csv"}, "/input/absent.csv does not exist"),
         ({"EVENTS": "", "ITEMS": "items.csv"}, "Set EVENTS too"),
         ({"READ_FLAGS": "--where 'a>0"}, "READ_FLAGS cannot be split"),
     ],
