@@ -115,3 +115,16 @@ def test_logs_are_json_with_request_ids_and_name_no_user_or_secret(start_server,
     requests = {line["request_id"]: line for line in server.log_lines() if line["message"] == "request"}
     assert (requests["trace-7"]["route"], requests["trace-7"]["status"]) == ("/users/{id}/history", 200)
     assert requests[odd.headers["x-request-id"]]["route"] == "other"
+
+
+def test_a_head_that_never_ends_or_never_comes_loses_its_connection(start_server):
+    server = start_server(keep_alive_seconds=1)
+    with server.connect() as silent, server.connect() as stalled, server.connect() as endless:
+        stalled.sendall(b"GET /healthz HTTP/1.1\r\n")
+        endless.sendall(b"GET /healthz HTTP/1.1\r\nCookie: ")
+        with pytest.raises(ConnectionError):
+            for _ in range(100):
+                endless.sendall(b"x" * 1_000_000)
+        assert silent.recv(1) == stalled.recv(1) == b""
+    probe = server.http.head("/readyz")
+    assert (probe.status_code, probe.content) == (200, b"")

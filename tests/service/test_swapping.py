@@ -111,7 +111,7 @@ def test_a_damaged_version_is_refused_by_name_and_the_old_one_serves(start_in_th
 
 
 def test_a_folder_that_was_only_half_copied_goes_live_once_it_is_whole(start_in_thread, models, monkeypatch):
-    monkeypatch.setattr("dht4rec.service.live_model.RETRY_REFUSED_SECONDS", 0.05)
+    monkeypatch.setattr("dht4rec.service.live_model.FIRST_RETRY_SECONDS", 0.05)
     server = start_in_thread(model=models, model_poll_seconds=0.01)
     newer = write_model(models, seed=1, promote=False)
     whole = (newer / folder.ONNX_NETWORK).read_bytes()

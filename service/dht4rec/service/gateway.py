@@ -92,7 +92,10 @@ class Gateway:
         reply = _Reply(send, request_id)
         # Routing goes by the path as it was sent, so that an encoded slash stays inside its id.
         path = scope["path"] = scope["raw_path"].decode("latin-1")
-        route = self._route_of(path)
+        route, method = self._route_of(path), scope["method"]
+        if method == "HEAD":
+            # Some load balancers probe with HEAD. The server leaves the body out by its own copy of the scope.
+            scope = {**scope, "method": "GET"}
         try:
             self._access.check(path, headers)
             if is_public(path):
@@ -103,7 +106,7 @@ class Gateway:
             reply.status = CLIENT_LEFT
         except Exception as error:
             await self._refuse(error, reply)
-        self._record(route, scope["method"], reply)
+        self._record(route, method, reply)
 
     async def _admit(
         self, scope: Scope, route: str, headers: Mapping[bytes, bytes], receive: Receive, reply: _Reply

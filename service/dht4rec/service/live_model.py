@@ -17,8 +17,8 @@ from dht4rec.service.stores import Store
 
 logger = logging.getLogger(__name__)
 
-RETRY_REFUSED_SECONDS = 10
-"""A refused folder may only have been half copied, so it is tried again."""
+FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 1.0, 60.0
+"""A refused folder may only have been half copied, so it is tried again, ever less often."""
 
 
 class LiveModel:
@@ -31,7 +31,7 @@ class LiveModel:
         self._metrics = metrics
         self._folder: Path | None = None
         self._refused: Path | None = None
-        self._retry_at = 0.0
+        self._retry_at = self._retry_seconds = 0.0
         # Kept beside the model, so that a new model gets it even while the store is down.
         self._catalogue: dict[str, Item] = {}
         self._catalogue_cursor: str | None = None
@@ -137,9 +137,13 @@ class LiveModel:
         )
 
     def _refuse(self, folder: Path, error: Exception) -> None:
-        self._retry_at = time.monotonic() + RETRY_REFUSED_SECONDS
+        is_new = folder != self._refused
+        self._retry_seconds = (
+            FIRST_RETRY_SECONDS if is_new else min(2 * self._retry_seconds, LONGEST_RETRY_SECONDS)
+        )
+        self._retry_at = time.monotonic() + self._retry_seconds
         self._metrics.model_is_current.set(0)
-        if folder != self._refused:
+        if is_new:
             self._refused = folder
             self._metrics.model_refusals.inc()
             logger.error(

@@ -3,7 +3,7 @@
 import asyncio
 import math
 from concurrent.futures import Executor
-from time import perf_counter
+from time import perf_counter, thread_time
 from typing import NamedTuple
 
 from dht4rec.model.query import Query, Recommendation
@@ -56,22 +56,26 @@ class Pipeline:
 
     async def _rank(self, queries: list[Query], waited: float) -> list[Ranked | Exception]:
         recommender = self._model.recommender
-        if len(queries) * self._seconds_per_query < MAX_SECONDS_ON_LOOP and not any(map(_is_heavy, queries)):
-            answers = self._rank_timed(recommender, queries)
+        size = sum(map(_size_in_plain_queries, queries))
+        if size * self._seconds_per_query < MAX_SECONDS_ON_LOOP:
+            answers = self._rank_timed(recommender, queries, size)
         else:
             loop = asyncio.get_running_loop()
-            answers = await loop.run_in_executor(self._thread, self._rank_timed, recommender, queries)
+            answers = await loop.run_in_executor(self._thread, self._rank_timed, recommender, queries, size)
         self._count([answer for answer in answers if isinstance(answer, Recommendation)], waited)
         return [
             answer if isinstance(answer, Exception) else Ranked(recommender.version, answer)
             for answer in answers
         ]
 
-    def _rank_timed(self, recommender: Recommender, queries: list[Query]) -> list[Recommendation | Exception]:
-        began = perf_counter()
+    def _rank_timed(
+        self, recommender: Recommender, queries: list[Query], size: float
+    ) -> list[Recommendation | Exception]:
+        # Processor time: by the clock, a busy machine would send every batch the dearer way.
+        began = thread_time()
         answers = _rank_each_if_need_be(recommender, queries)
         # The estimate rises at once and falls slowly, because a slow batch on the loop holds up everything.
-        cost = (perf_counter() - began) / len(queries)
+        cost = (thread_time() - began) / size
         self._seconds_per_query = max(cost, self._seconds_per_query * COST_DECAY)
         return answers
 
@@ -91,8 +95,9 @@ class Pipeline:
             metrics.cache_hits.inc(hits)
 
 
-def _is_heavy(query: Query) -> bool:
-    return query.explain or query.include_tree or len(query.candidates or ()) > 1000
+def _size_in_plain_queries(query: Query) -> float:
+    listed = len(query.candidates or ()) + len(query.exclude_items)
+    return (3 if query.explain or query.include_tree else 1) + listed / 1000
 
 
 def _rank_each_if_need_be(recommender: Recommender, queries: list[Query]) -> list[Recommendation | Exception]:

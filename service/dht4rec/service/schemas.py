@@ -38,7 +38,7 @@ _ID_TEXT = {
     "maxLength": MAX_ID_LENGTH,
     "pattern": r"^[^\x00-\x1f\x7f-\x9f]+$",
 }
-_ID_SCHEMA = {"anyOf": [_ID_TEXT, {"type": "integer"}]}
+_ID_SCHEMA: dict[str, Any] = {"anyOf": [_ID_TEXT, {"type": "integer"}]}
 _TIMESTAMP_SCHEMA = {
     "anyOf": [
         {"type": "string", "examples": ["2026-01-05T10:00:00Z"]},

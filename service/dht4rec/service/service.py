@@ -34,6 +34,7 @@ class Service:
         self.pipeline = Pipeline(settings, self.store, self.model, self.metrics, self._ranking_thread)
         self.quality = LiveQuality(settings.quality_sample_rate, self.store, self.metrics)
         self.store_is_up = False
+        self._last_store_fault: type | None = None
         self.draining = False
 
     @asynccontextmanager
@@ -48,7 +49,7 @@ class Service:
             except StoreRefusedError:
                 raise
             except StoreUnavailableError as error:
-                logger.warning("Not ready until the store answers. %s", error)
+                self._note_store(error)
             else:
                 await self.follow_store()
             tasks = [
@@ -79,13 +80,20 @@ class Service:
         try:
             await self.model.follow_catalogue()
         except StoreUnavailableError as error:
-            if self.store_is_up:
-                logger.warning("The store is down, so answers are degraded. %s", error)
-            self.store_is_up = False
+            self._note_store(error)
         else:
-            if not self.store_is_up:
+            self._note_store(None)
+
+    def _note_store(self, fault: StoreUnavailableError | None) -> None:
+        """Log each change once. A store that was down and now refuses our password is such a change."""
+        if type(fault) is not self._last_store_fault:
+            if fault is None:
                 logger.info("The store is up.", extra=fields(store=self.store.description))
-            self.store_is_up = True
+            else:
+                outcome = "answers are degraded" if self.model.has_catalogue else "the service is not ready"
+                logger.warning("The store is down, so %s. %s", outcome, fault)
+        self._last_store_fault = type(fault)
+        self.store_is_up = fault is None
         self.metrics.store_up.set(self.store_is_up)
 
 

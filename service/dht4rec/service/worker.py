@@ -9,6 +9,7 @@ from types import FrameType
 import uvicorn
 
 from dht4rec.service.app import create_app
+from dht4rec.service.connections import BoundedConnection
 from dht4rec.service.service import Service
 from dht4rec.service.settings import Settings
 from dht4rec.service.signals import handling_exit
@@ -38,6 +39,7 @@ def run_worker(settings: Settings, listener: socket.socket, on_ready: Callable[[
         access_log=False,
         proxy_headers=False,
         server_header=False,
+        http=BoundedConnection,
         ws="none",
         timeout_keep_alive=settings.keep_alive_seconds,
         timeout_lame_duck=settings.shutdown_delay_seconds,

@@ -25,6 +25,11 @@ from dht4rec.service.service import CurrentService, Service
 router = APIRouter(tags=["recommendations"])
 
 SVG = "image/svg+xml"
+SVG_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'",
+    # Another site's <img> sends no Origin, so the browser has to be told not to show it there.
+    "Cross-Origin-Resource-Policy": "same-origin",
+}
 
 
 @router.post("/recommend", responses=error_responses(408, 413))
@@ -102,8 +107,7 @@ async def interest_tree(
     if recommendation.tree is None:
         raise Refusal(404, "The model can read none of this user's events, so there is no tree.")
     if format == "svg":
-        policy = {"Content-Security-Policy": "default-src 'none'; style-src 'unsafe-inline'"}
-        return Response(draw_tree(recommendation.tree), media_type=SVG, headers=policy)
+        return Response(draw_tree(recommendation.tree), media_type=SVG, headers=SVG_HEADERS)
     return JsonResponse(_tree_reply(recommendation.tree, id, version))
 
 
