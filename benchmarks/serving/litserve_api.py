@@ -1,0 +1,30 @@
+"""LitServe on the same ONNX file, with one Redis round trip for a batch and the same cache of vectors."""
+
+import litserve
+import redis
+
+from benchmarks.serving.peers import Body, history_key, query_of, reply_of
+from dht4rec.model import Recommender
+
+
+class RecommendApi(litserve.LitAPI):
+    def __init__(self, model, store, batch, batch_timeout):
+        super().__init__(max_batch_size=batch, batch_timeout=batch_timeout, api_path="/recommend")
+        self.model_folder = model
+        self.store_url = store
+
+    def setup(self, device):
+        self.recommender = Recommender.load(self.model_folder, threads=1)
+        self.store = redis.Redis.from_url(self.store_url)
+
+    def decode_request(self, request):
+        return Body.model_validate(request)
+
+    def predict(self, bodies):
+        if isinstance(bodies, Body):
+            return self.predict([bodies])[0]
+        histories = self.store.mget([history_key(body.user_id) for body in bodies])
+        return self.recommender.recommend_batch(list(map(query_of, bodies, histories)))
+
+    def encode_response(self, recommendation):
+        return reply_of(recommendation)

@@ -1,0 +1,28 @@
+-- For wrk. Arguments: the number of users and, to change a history on every request, an item and a first time.
+local users, item, time
+local number = 0
+
+function init(arguments)
+  users, item, time = tonumber(arguments[1]), arguments[2], tonumber(arguments[3])
+  wrk.method = "POST"
+  wrk.headers["Content-Type"] = "application/json"
+end
+
+function request()
+  number = number + 1
+  -- A large prime stride spreads the requests evenly over any number of users.
+  local body = string.format('{"user_id":"u%09d"', number * 7919 % users)
+  if item then
+    body = body .. string.format(',"history":[{"item_id":"%s","timestamp":%.0f}]', item, time + number)
+  end
+  return wrk.format(nil, nil, nil, body .. "}")
+end
+
+function done(summary, latency)
+  local errors = summary.errors
+  print(string.format(
+    '{"requests":%d,"seconds":%f,"p50_ms":%f,"p99_ms":%f,"errors":%d}',
+    summary.requests, summary.duration / 1e6, latency:percentile(50) / 1000, latency:percentile(99) / 1000,
+    errors.connect + errors.read + errors.write + errors.status + errors.timeout
+  ))
+end
