@@ -18,12 +18,15 @@ _HSTU = {
 
 # The published settings are meant for a GPU and get only a few dozen updates in minutes of CPU time.
 # So that the budget does not decide the comparison, each Transformer also runs in a form that learns faster.
+# RecTools trains only on each user's last window, so this form also cuts histories into windows ("pieces").
 _FOR_CPU = {
-    "session_max_len": 100,
+    "pieces": True,
+    "session_max_len": 50,
+    "dropout_rate": 0.4,
     "n_factors": 64,
     "n_heads": 2,
     "loss": "softmax",
-    "batch_size": 16,
+    "batch_size": 32,
     "lr": 0.004,
 }
 
@@ -44,7 +47,7 @@ PEERS: dict[str, tuple[str, list[dict[str, Any]]]] = {
     ),
     "sasrec_cpu": ("sasrec", [_FOR_CPU]),
     "hstu_cpu": ("hstu", [_HSTU | _FOR_CPU]),
-    "bert4rec_cpu": ("bert4rec", [_FOR_CPU | {"mask_prob": 0.3}]),
+    "bert4rec_cpu": ("bert4rec", [_FOR_CPU | {"mask_prob": 0.3, "dropout_rate": 0.1}]),
     "sasrec": ("sasrec", [{}]),
     "hstu": ("hstu", [_HSTU]),
     "bert4rec": ("bert4rec", [{}]),

@@ -41,6 +41,12 @@ class Data:
         self.arrays = dict(np.load(path))
         self.training = Dataset.construct(self._frame("training"))
 
+    def in_pieces(self, window: int) -> Dataset:
+        """The training steps, with each window of a history posing as a user, so that none is cut off."""
+        events = self._frame("training")
+        piece = events.groupby("user_id").cumcount(ascending=False) // window
+        return Dataset.construct(events.assign(user_id=events.groupby(["user_id", piece]).ngroup()))
+
     def _frame(self, name: str) -> pd.DataFrame:
         users, items, times = self.arrays[name]
         return pd.DataFrame(
@@ -111,9 +117,11 @@ def run_transformer(job: dict[str, Any], data: Data, ask: Ask) -> Any:
         )
 
     seed_everything(job["seed"], verbose=False)
-    model = TRANSFORMERS[job["model"]](**settings, get_trainer_func=make_trainer)
+    options = dict(settings)
+    training = data.in_pieces(options["session_max_len"]) if options.pop("pieces", False) else data.training
+    model = TRANSFORMERS[job["model"]](**options, get_trainer_func=make_trainer)
     started = time.process_time()
-    model.fit(data.training)
+    model.fit(training)
     model.lightning_model.load_state_dict(best)
     return model
 

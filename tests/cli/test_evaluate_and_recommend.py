@@ -40,7 +40,8 @@ def test_evaluate_warns_exactly_when_the_model_trained_on_the_test(dht4rec, tmp_
 def test_both_commands_read_as_the_manifest_says_unless_a_flag_differs(dht4rec, tmp_path):
     frame = baskets().rename({"user_id": "who"}).with_row_index("line")
     frame.write_csv(log := tmp_path / "log.csv")
-    record = {"reading": {"user_column": "who", "where": ["line<250"]}, "training": {"min_user_events": 12}}
+    reading = {"user_column": "who", "where": ["line<250"], "title_column": "name in the item file"}
+    record = {"reading": reading, "training": {"min_user_events": 12}}
     model = write_model(tmp_path / "models", record=record)
     # 250 lines are ten users of 24 events, and one of 10.
     _, out, err = dht4rec("evaluate", model, log, "--json", "--split", "last")

@@ -23,7 +23,9 @@ class OpenModel:
         self, events: Sequence[str], items: Path | None, flags: ReadOptions
     ) -> tuple[EventLog, Sequences]:
         """A flag takes the place of the recorded option of its name."""
-        log = read_log(events, items, flags.over(self.reading))
+        # The recorded title and category columns may be those of an item file, and the model has their values.
+        unused = {} if items else {"title_column": "none", "category_column": "none"}
+        log = read_log(events, items, flags.over(self.reading.with_fields(unused)))
         self._warn_of_unknown_items(log)
         least_user, least_item = (self.training.get(f"min_{kind}_events", 1) for kind in ("user", "item"))
         sequences = prepare_sequences(log, least_user, least_item)

@@ -119,7 +119,7 @@ class _Trial:
         """The user's own most frequent items. Age is counted in visits, so the order of a basket is moot."""
         rows, positions = histories.newest()
         visits = np.cumsum(histories.sequences.visit_starts)
-        ages = visits[histories.cases.starts[rows] - 1] - visits[positions]
+        ages: Indices = visits[histories.cases.starts[rows] - 1] - visits[positions]
         scores = histories.matrix(rows, positions, np.maximum(decay**ages, 1e-20))
         return self._rank(histories, np.diff(scores.indptr), scores.__getitem__, exponent=0)
 

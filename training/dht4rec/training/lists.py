@@ -34,7 +34,8 @@ class Histories:
 
     @cached_property
     def lengths(self) -> Indices:
-        return np.minimum(self.cases.starts - self.sequences.offsets[self.cases.users], MAX_HISTORY)
+        lengths: Indices = self.cases.starts - self.sequences.offsets[self.cases.users]
+        return lengths.clip(max=MAX_HISTORY)
 
     def newest(self, limit: int = MAX_HISTORY) -> tuple[Indices, Indices]:
         """Return the case and the position of each history's newest `limit` steps."""
