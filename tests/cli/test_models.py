@@ -4,21 +4,10 @@ import json
 
 import pytest
 
-from dht4rec.cli.main import main
 from tests.support.models import write_model
 
 RESULTS = {"dht4rec": {"ndcg": 0.125, "hit_rate": 0.25}, "popular": {"ndcg": 0.04}, "markov": {"ndcg": 0.1}}
 METRICS = {"split": "last", "results": RESULTS}
-
-
-@pytest.fixture
-def dht4rec(capsys):
-    def run(*arguments):
-        with pytest.raises(SystemExit) as stop:
-            main([str(argument) for argument in arguments])
-        return stop.value.code, *capsys.readouterr()
-
-    return run
 
 
 def test_models_lists_metrics_and_marks_the_current_version(dht4rec, tmp_path):

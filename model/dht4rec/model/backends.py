@@ -59,7 +59,7 @@ def _cpu_scorer(folder: Path, manifest: Manifest, table: ItemTable) -> Scorer:
             with needs_extra("ann", "This model's index"):
                 from dht4rec.model.scorers.index import IndexScorer
 
-            return IndexScorer.load(folder / INDEX, table, manifest.index)
+            return IndexScorer.load(folder / INDEX, table, manifest.index.rescored)
         except MissingExtraError as error:
             _logger.warning("%s Until then every item is scanned, which is slower.", error)
     return ExactScorer(table)

@@ -47,12 +47,10 @@ class FileStamp:
 class IndexSettings:
     """How to search the index, as found at export."""
 
-    probes: int
-    """How many clusters a search reads."""
     rescored: int
     """How many of the index's proposals are scored exactly, for a list of 10."""
     recall: float
-    """The share of the exact top 10 that these settings kept."""
+    """The share of the exact top 10 that it kept."""
 
 
 @dataclass(frozen=True)

@@ -33,6 +33,10 @@ class Filter:
         return self.mask[len(self._table) :].nonzero()[0] + len(self._table)
 
     @cached_property
+    def bitmap(self) -> NDArray[np.uint8]:
+        return np.packbits(self.trained_mask, bitorder="little")
+
+    @cached_property
     def biases(self) -> NDArray[np.float32]:
         """The trained items' biases, with minus infinity for those that are not allowed."""
         if self.trained_count == len(self._table):

@@ -33,6 +33,7 @@ from dht4rec.model.runtimes.torch import (
 from dht4rec.model.trained import pack_model
 from dht4rec.model.values import format_timestamp
 from dht4rec.training.export_check import check_exports
+from dht4rec.training.export_index import write_index
 
 _ONNX_OPSET = 18
 
@@ -56,7 +57,7 @@ def write_version(
 
         catalogue = Catalogue(ItemTable(arrays), None)
         _check_network(folder, network, catalogue)
-        index = None
+        index = write_index(folder, catalogue, TorchRuntime(ServedNetwork(network)))
 
         paths = sorted(path for path in folder.rglob("*") if path.is_file())
         files = {path.relative_to(folder).as_posix(): FileStamp.of(path) for path in paths}

@@ -1,0 +1,114 @@
+"""Measure a large model's index against an exact NumPy scan: its speed, and what it keeps of the exact lists.
+
+    python benchmarks/large_model.py FOLDER
+    python benchmarks/large_catalogue.py FOLDER/models
+
+Our time is a whole call on a history that has changed: ids, network, search and titles. The scan's time is the
+scan alone. The users are new to the model, and both run on one thread.
+"""
+
+import argparse
+import statistics
+import tempfile
+import threading
+import time
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+
+from dht4rec.data import generate_shop, read_events
+from dht4rec.model import History, Item, Query, Recommender, folder, versions
+from dht4rec.model.runtimes.onnx import OnnxRuntime
+from dht4rec.model.scorers.exact import ExactScorer
+from dht4rec.model.scorers.index import IndexScorer  # noqa: F401  Importing Faiss is no part of a reload.
+from dht4rec.model.trained import TrainedModel
+
+SCANS = 50
+
+
+def new_histories(users, item_count):
+    with tempfile.TemporaryDirectory() as shop:
+        events = read_events(generate_shop(shop, users=users, items=item_count, seed=1)[0]).events
+    by_user = events.partition_by("user_id")
+    return [History(user["item_id"].to_list(), user["timestamp_ms"].to_numpy()) for user in by_user]
+
+
+def timed(call, *arguments):
+    started = time.perf_counter()
+    return call(*arguments), time.perf_counter() - started
+
+
+def load_beside_another_thread(version):
+    """Return the recommender, the seconds that loading took, and the longest that the other thread waited."""
+    loaded, waits = [], []
+
+    def load():
+        loaded.append(Recommender.load(version, threads=1, cache_size=0))
+        loaded[0].warm()
+
+    loader = threading.Thread(target=load)
+    loader.start()
+    while loader.is_alive():
+        waits.append(timed(time.sleep, 0.001)[1])
+    return loaded[0], sum(waits), max(waits)
+
+
+def scan_seconds(table):
+    def scan(interest):
+        return (table.vectors @ interest + table.biases).argpartition(-10)[-10:]
+
+    return statistics.median(timed(scan, interest)[1] for interest in table.vectors[:SCANS])
+
+
+def favourite_category(recommender, history):
+    items = filter(None, map(recommender.item, history.item_ids))
+    return [name for name, _ in Counter(name for item in items for name in item.categories).most_common(1)]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("model", type=Path)
+    parser.add_argument("--users", type=int, default=300)
+    options = parser.parse_args()
+
+    version = versions.resolve(options.model)
+    manifest = folder.read_manifest(version)
+    model = TrainedModel(manifest, folder.read_arrays(version, manifest))
+    exact = Recommender(model, OnnxRuntime(version, "cpu", threads=1), ExactScorer(model.table))
+    indexed, load_seconds, longest_wait = load_beside_another_thread(version)
+    print(f"{manifest.item_count:,} items, {manifest.index}")
+    print(f"Verified, loaded and warm in {load_seconds:.2f} s. Longest wait: {longest_wait * 1e3:.0f} ms")
+
+    histories = new_histories(options.users, manifest.item_count)
+    on_sale = [model.table.read_item(row) for row in range(0, manifest.item_count, 200)]
+    for recommender in (exact, indexed):
+        recommender.update_items(Item(item.item_id, None, (*item.categories, "Sale")) for item in on_sale)
+    category = indexed.categories(1)
+    cases = {
+        "top 10": lambda history: Query(history),
+        "top 100": lambda history: Query(history, k=100),
+        "one category": lambda history: Query(history, categories=category),
+        "all but the user's favourite category": lambda history: Query(
+            history, exclude_categories=favourite_category(indexed, history)
+        ),
+        "a category of 0.5% of the items": lambda history: Query(history, categories=["Sale"]),
+    }
+    print("\n| query | median, ms | the scan, ms | times faster | exact list kept | lists that are full |")
+    print("|---|---|---|---|---|---|")
+    for name, make_query in cases.items():
+        queries = list(map(make_query, histories))
+        answers, seconds = zip(*(timed(indexed.recommend_batch, [query]) for query in queries), strict=True)
+        ours, scan = statistics.median(seconds), scan_seconds(model.table)
+        kept = [
+            item.item_id in {found.item_id for found in answer.items}
+            for (answer,), wanted in zip(answers, exact.recommend_batch(queries), strict=True)
+            for item in wanted.items
+        ]
+        full = np.mean([len(answer.items) == queries[0].k for (answer,) in answers])
+        cells = f"{ours * 1e3:.1f} | {scan * 1e3:.1f} | {scan / ours:.1f} | {np.mean(kept):.2%} | {full:.0%}"
+        print(f"| {name} | {cells} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
