@@ -106,7 +106,7 @@ def test_a_resumed_run_ends_as_an_unbroken_one(ring, tmp_path, sparse, monkeypat
 
 
 def test_the_time_limit_ends_an_epoch_half_way(ring, monkeypatch):
-    monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=itertools.count().__next__))
+    monkeypatch.setattr(loop, "time", SimpleNamespace(monotonic=itertools.count().__next__, process_time=int))
     standing = fitter_of(ring, batch_events=32).fit(ring, seconds=3)[2]
     assert (standing.steps, len(standing.curve)) == (3, 1)
 

@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 import pytest
 
-from dht4rec.cli.main import main
 from dht4rec.data import read_events
 from dht4rec.model import Recommender
 from dht4rec.model.errors import InputError
@@ -30,12 +29,6 @@ def files(tmp_path):
     (tmp_path / "tiny.toml").write_text(f"[model]\n{settings}\n")
     paths = [tmp_path / "events.csv", "--out", tmp_path / "models", "--config", tmp_path / "tiny.toml"]
     return ["train", *map(str, paths)]
-
-
-def exit_code(arguments):
-    with pytest.raises(SystemExit) as exit_info:
-        main(arguments)
-    return exit_info.value.code
 
 
 def test_after_a_cycle_of_three_items_a_is_followed_by_b(tmp_path):
@@ -84,21 +77,22 @@ def test_no_user_id_is_in_the_folder_except_with_the_papers_preset_which_warns(t
     assert "will hold user ids" in capsys.readouterr().err
 
 
-def test_a_worse_model_is_kept_but_does_not_go_live(files, tmp_path, capsys):
+def test_a_worse_model_is_kept_but_does_not_go_live(dht4rec, files, tmp_path):
     models = tmp_path / "models"
-    assert exit_code([*files, "--epochs", "6", "--exclude-seen", "no"]) == 0
+    assert dht4rec(*files, "--epochs", "6", "--exclude-seen", "no")[0] == 0
     first = current_version(models)
     with (tmp_path / "tiny.toml").open("a") as config:
         config.write("[training]\nlearning_rate = 1e-9\ncount_smoothing = 0\n")
 
-    assert exit_code([*files, "--epochs", "1"]) == 3
+    code, out, _ = dht4rec(*files, "--epochs", "1")
 
-    assert "more than 10% below" in capsys.readouterr().out
+    assert code == 3
+    assert "more than 10% below" in out
     assert current_version(models) == first
     _, second = list_versions(models)
     assert read_manifest(models / second).exclude_seen is False, "auto keeps the current version's choice"
 
-    assert exit_code([*files, "--epochs", "1", "--max-regression", "1", "--keep", "1"]) == 0
+    assert dht4rec(*files, "--epochs", "1", "--max-regression", "1", "--keep", "1")[0] == 0
     assert list_versions(models) == [first, current_version(models)]
 
 
@@ -116,9 +110,10 @@ def test_a_version_may_fall_a_tenth_behind(ratio, accepted):
         (["--min-item-events", "999"], "--min-item-events"),
     ],
 )
-def test_a_mistake_exits_2_with_its_cause_and_writes_nothing(files, tmp_path, capsys, flags, message):
-    assert exit_code([*files, *flags]) == 2
-    assert message in capsys.readouterr().err
+def test_a_mistake_exits_2_with_its_cause_and_writes_nothing(dht4rec, files, tmp_path, flags, message):
+    code, _, err = dht4rec(*files, *flags)
+    assert code == 2
+    assert message in err
     assert not (tmp_path / "models").exists()
 
 

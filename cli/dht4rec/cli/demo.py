@@ -32,16 +32,18 @@ def command(
 ) -> None:
     """Train on a log, import it and serve it. A log that was trained on before is served at once."""
     from dht4rec.cli.import_ import import_log
-
     from dht4rec.cli.train import print_result
     from dht4rec.model.versions import current_version
     from dht4rec.service.server import check_address, serve
     from dht4rec.service.settings import load_settings
+    from dht4rec.service.stores import open_store
     from dht4rec.training import train
 
     # Whatever would stop the service should stop the demo before it trains.
     settings = load_settings(model=folder, port=port, store=store)
     check_address(settings.host, settings.port)
+    if store:
+        open_store(store, settings.store_options())  # This only reads the URL.
     log = read_log(*_files(events or [], items, dataset, folder), reading)
 
     # Each log gets a folder of its own, so that two logs never share a model or a default store.

@@ -17,7 +17,7 @@ class ModelConfig:
     base_layers: int = 1
     """Plain causal layers below the tree."""
     feed_forward_ratio: int = 2
-    tree_feed_forward: bool = True
+    tree_feed_forward: bool = False
     """Whether the merging layers have a feed-forward step after their attention."""
     dropout: float = 0.2
     causal: bool = True

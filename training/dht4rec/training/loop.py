@@ -58,13 +58,19 @@ class Trainer:
         on_epoch: Callable[[], None] = lambda: None,
     ) -> None:
         standing = self.standing
-        started = time.monotonic() - (standing.curve[-1]["seconds"] if standing.curve else 0)
+        so_far = standing.curve[-1] if standing.curve else {"seconds": 0, "cpu_seconds": 0}
+        started, cpu_started = (
+            time.monotonic() - so_far["seconds"],
+            time.process_time() - so_far["cpu_seconds"],
+        )
         while len(standing.curve) < min(epochs, standing.best_epoch + self.recipe.patience):
             loss = self._train_epoch(started + seconds, on_step)
             ndcg = self._validate()
             elapsed = time.monotonic() - started
-            epoch = len(standing.curve) + 1
-            standing.curve.append({"epoch": epoch, "loss": loss, "validation_ndcg": ndcg, "seconds": elapsed})
+            point = {"epoch": len(standing.curve) + 1, "loss": loss, "validation_ndcg": ndcg}
+            standing.curve.append(
+                point | {"seconds": elapsed, "cpu_seconds": time.process_time() - cpu_started}
+            )
             on_epoch()
             if self.workers.agree(elapsed >= seconds):
                 break

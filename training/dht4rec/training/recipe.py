@@ -19,16 +19,16 @@ class Recipe:
     model: ModelConfig = field(default_factory=ModelConfig)
     exclude_seen: bool = True
     epochs: int = 30
-    patience: int = 5
+    patience: int = 3
     """Stop after this many epochs without a better validation score."""
     learning_rate: float = 0.004
-    weight_decay: float = 0.05
+    weight_decay: float = 0.1
     batch_events: int = 2048
     """Positions scored in one step. In the paper's form, each is a window of its own."""
     shortest_prefix: int = 1
-    targets: int = 1
+    targets: int = 2
     """How many of the following events each position learns to predict."""
-    target_decay: float = 0.5
+    target_decay: float = 0.3
     """The weight of a target, relative to one a step (or a visit) nearer."""
     by_visit: bool = False
     """Predict the events of the next timestamp, such as a whole basket, instead of the next row."""
@@ -40,7 +40,7 @@ class Recipe:
     gap_dropout: float = 0.05
     item_content: bool = True
     id_dropout: float = 0.1
-    count_smoothing: int = 0
+    count_smoothing: int = 3
     """How often the starting vectors are averaged over the co-occurrence graph. With 0 they are random."""
     init_scale: float = 0.05
     averaging: float = 0.15
