@@ -46,6 +46,7 @@ EXPORTS = {
     "yoochoose-clicks.dat": ["u1,2024-01-15T10:00:00.000Z,i1,0"],
     "u.data": [f"u1\ti1\t3\t{SECONDS}"],
     "ratings.dat": [f"u1::i1::3::{SECONDS}"],
+    "mongo.jsonl": ['{"user": {"$oid": "u1"}, "sku": "i1", "ts": {"$date": "2024-01-15T10:00:00Z"}}'],
     "reviews_Beauty_5.json": [
         json.dumps({"reviewerID": "u1", "asin": "i1", "reviewTime": "01 15, 2024", "unixReviewTime": SECONDS})
     ],
@@ -142,3 +143,25 @@ def test_a_movielens_folder_gives_its_log_and_films_and_nothing_else(tmp_path, s
     log = read_events(tmp_path / "ml")
     assert triples(log) == [("1", "2", 881250949000)]
     assert log.items.rows() == [("2", "Café Noir (1995)", ["Action", "Western"], None)]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["user,item,2023,2024", "a,b,1,2"],
+        ["user;item;remark", "a;b;c,d,user,item,time"],
+        ["Dimensions: user,item", "user,item,x,y", "a,b,c,d"],
+        ["User,Product", "user,item,x,y", "a,b,c,d"],
+    ],
+)
+def test_names_elsewhere_are_not_taken_for_the_header(read_saved, lines):
+    assert triples(read_saved(lines)) == [("a", "b", 1)]
+
+
+def test_a_first_row_of_words_stays_data(read_saved):
+    assert read_saved(["ann,book,purchase", "bob,pear,view"], user_column=1, item_column=2).events.height == 2
+
+
+def test_a_list_is_not_taken_for_an_id(read_saved):
+    with pytest.raises(InputError, match="lists in its item column"):
+        read_saved(['{"user": "a", "item": [1, 2]}'], "a.jsonl")

@@ -133,6 +133,10 @@ def test_broken_json_names_its_line(read_saved):
         with pytest.raises(InputError, match="line 3"):
             read_saved([*lines[:2], bad, *lines[2:]], "a.jsonl")
         assert triples(read_saved([*lines[:2], bad, *lines[2:]], "a.jsonl", skip_bad_rows=True)) == CLEAN
+    with pytest.raises(InputError, match="line 1: not valid JSON"):
+        read_saved(["// exported", *lines], "a.jsonl")
+    with pytest.raises(InputError, match="is empty"):
+        read_saved("", "a.jsonl")
     with pytest.raises(InputError, match="line 3: not valid JSON"):
         read_saved(["[", lines[0], lines[1], "]"], "a.json")
 

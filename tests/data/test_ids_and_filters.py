@@ -110,6 +110,11 @@ def test_event_types_keep_the_named_and_the_untyped(read_saved):
         read_saved(SALES[:3], event_types="buy")
 
 
+def test_types_that_differ_only_in_spelling_are_pointed_at(read_saved):
+    log = read_saved(["user,item,event", "a,1,view", "a,2,View"], event_types="view")
+    assert log.summary.hints == ("These types look alike but are kept apart: View, view.",)
+
+
 def test_options_survive_json_and_later_flags_override_them():
     recorded = ReadOptions(user_column=1, where="a>0", event_types=["view"])
     assert ReadOptions.from_json(recorded.to_json()) == recorded

@@ -15,6 +15,7 @@ MUG = Item("007", "Mug, large", ("Home", "Tea"))
     [
         ("items.csv", ["item_id,title,categories", '007," Mug, large ",Home| Tea|']),
         ("items.csv", ["ID;Product Name;Category", "007;Mug, large;['Home', 'Tea']"]),
+        ("items.csv", ["item_id;title;categories", "007;\x1b[32mMug,\xa0large\x1b[0m\0;Home|Tea"]),
         ("movies.dat", ["007::Mug, large::Home|Tea"]),
         ("shop.item", ["item_id:token\ttitle:token_seq\tclass:token_seq", "007\tMug, large\tHome Tea"]),
         ("meta.json", ["{'asin': '007', 'title': 'Mug, large', 'categories': [['Home', 'Tea']]}"] * 2),

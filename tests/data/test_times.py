@@ -162,3 +162,8 @@ def test_ordered_events_never_overtake_a_later_timestamp(read_saved):
 def test_an_order_column_alone_orders_an_untimed_log(read_saved, steps):
     log = read_saved(["user,item,step", f"a,late,{steps[0]}", f"a,early,{steps[1]}"], order_column="step")
     assert triples(log) == [("a", "early", 1), ("a", "late", 2)]
+
+
+def test_doubtful_orders_are_pointed_at(read_saved):
+    assert "a time near 0" in read_saved(lines_at(0, 1700000000)).summary.hints[-1]
+    assert "--order-column" in read_saved(["user,item,week", "a,1,3"]).summary.hints[0]

@@ -53,6 +53,8 @@ def _read(table: Table, options: ReadOptions, account: Account, logged: pl.Serie
         ", ".join(f"{role} = {name}" for role, name in role_names(table, roles).items()) + ".", table.name
     )
     rows = Rows.gather([table], [roles], account)
+    if rows.frame.is_empty() and not table.is_dump:
+        account.hint(f"The item file {table.name} has a header but no rows.")
     clean_ids(rows, "item")
     for field in FIELDS:
         if not rows.has(field):
@@ -66,7 +68,14 @@ def _read(table: Table, options: ReadOptions, account: Account, logged: pl.Serie
     )
     is_spaced = "categories" in roles and table.columns[roles["categories"]].endswith(":token_seq")
     categories = split_categories(rows["categories"], " " if is_spaced else "|", exact=table.is_dump)
-    return rows.frame.select(item_id="item", title="title", categories=categories, available="flag")
+    title = rows["title"] if table.is_dump else _readable(rows["title"])
+    return rows.frame.select(item_id="item", title=title, categories=categories, available="flag")
+
+
+def _readable(titles: pl.Series) -> pl.Series:
+    """Remove terminal colours, NULs and the like, and no-break spaces, which would defeat a search by title."""
+    titles = titles.str.replace_all(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f]", "")
+    return titles.str.replace_all("\xa0", " ", literal=True)
 
 
 def _item_roles(table: Table, options: ReadOptions, logged: pl.Series | None) -> Roles:
@@ -161,7 +170,7 @@ def described_in_log(rows: Rows) -> pl.DataFrame:
         usual = (
             counts.sort("len", descending=True, maintain_order=True).unique("item", keep="first").sort("item")
         )
-        values = split_categories(usual[field]) if field == "categories" else usual[field]
+        values = split_categories(usual[field]) if field == "categories" else _readable(usual[field])
         frames.append(pl.DataFrame({"item_id": usual["item"], field: values}))
     return merged(frames)
 

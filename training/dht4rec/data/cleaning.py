@@ -10,13 +10,14 @@ from dht4rec.data.columns import Roles, find_column, require_column
 from dht4rec.data.conditions import Condition
 from dht4rec.data.formats.table import Table
 from dht4rec.data.ids import clean_ids, refuse_unstorable
-from dht4rec.data.names import best_named
+from dht4rec.data.names import best_named, key
 from dht4rec.data.numerals import parse_numbers
 from dht4rec.data.options import ReadOptions
 from dht4rec.data.ordering import order_values
-from dht4rec.data.rows import Rows
+from dht4rec.data.rows import TABLE, Rows
 from dht4rec.data.times import parse_times
 from dht4rec.model.errors import InputError
+from dht4rec.model.values import UNTIMED_BEFORE_MS
 
 
 def clean_rows(
@@ -42,7 +43,9 @@ def clean_rows(
     if rows.has("time"):
         if not all("time" in chosen for chosen in roles):
             _stamp_untimed_log(rows)
-        _require_times(rows)
+        _require_times(
+            rows, [at for at, table in enumerate(tables) if "time" in roles[at] and not table.is_dump]
+        )
     if rows.has("quantity"):
         _point_at_returns(rows, roles)
     return rows
@@ -114,7 +117,7 @@ def _point_at_returns(rows: Rows, roles: Sequence[Roles]) -> None:
         )
 
 
-def _require_times(rows: Rows) -> None:
+def _require_times(rows: Rows, timed_logs: list[int]) -> None:
     if rows["stamp"].has_nulls():
         unread = pl.col("stamp").is_null()
         is_empty = pl.col("time").str.strip_chars().fill_null("") == ""
@@ -129,6 +132,12 @@ def _require_times(rows: Rows) -> None:
             "no time", unread, "time", "the time is empty", "Fill it in, name another --time-column (or none)"
         )
     rows.frame = rows.frame.drop("time")
+    is_early = (pl.col("stamp") < UNTIMED_BEFORE_MS) & pl.col(TABLE).is_in(timed_logs)
+    early = rows.frame.select(is_early.sum()).item()
+    if early and (rows["stamp"] >= UNTIMED_BEFORE_MS).any():
+        rows.account.hint(
+            f"{early:,} rows have a time near 0, which puts them before all others. See --where."
+        )
 
 
 def _keep_types(rows: Rows, wanted: Sequence[str] | None) -> None:
@@ -142,6 +151,9 @@ def _keep_types(rows: Rows, wanted: Sequence[str] | None) -> None:
     rows.tidy("type")
     present = rows["type"].drop_nulls().unique().sort()
     refuse_unstorable(rows, "type", present, "type")
+    spellings = [key(name) for name in present.head(100)]
+    if twins := [name for name in present.head(100) if spellings.count(key(name)) > 1]:
+        rows.account.hint(f"These types look alike but are kept apart: {listing(twins)}.")
     if not wanted:
         return
     if len(present) and (absent := [name for name in wanted if name not in present]):

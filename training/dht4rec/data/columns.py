@@ -13,6 +13,8 @@ from dht4rec.model.errors import InputError
 Roles = dict[str, int]
 """The position of each role's column. A role that has none is absent."""
 
+_IS_LIST = re.compile(r"""\[(["'].+["']|\d+(, ?\d+)+)\]""").fullmatch
+
 FLAGS = {
     "user": "--user-column",
     "item": "--item-column",
@@ -119,6 +121,10 @@ def event_roles(table: Table, options: ReadOptions, *, has_item_file: bool) -> R
     if "item" not in chooser.roles:
         chooser.settle("item", chooser.named("item"))
     _require_ids(chooser)
+    if not table.is_dump and mostly(_IS_LIST, table.values(chooser.roles["item"])):
+        raise InputError(
+            f"{table.name} has lists in its item column. Give each item a row of its own, as explode() does."
+        )
     if options.time_column is None:
         _find_time(chooser, options)
     chooser.take("order", options.order_column)

@@ -62,6 +62,8 @@ class Condition:
         else:
             compare = _ORDERINGS[self.sign]
             cells = cells.set(cells.str.contains(_NO_VALUE), None)
+            if empty := int((cells.is_null() & ~exempt).sum()):
+                rows.account.note(f"{empty:,} rows have no {self.column}, and so fail --where {self.text!r}.")
             if self.moment_ms is None:
                 passes, otherwise = (compare(numbers, self.number) for numbers in parse_numbers(cells))
             else:

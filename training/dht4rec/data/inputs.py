@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import PurePath
 from typing import Any
 
-from dht4rec.data.account import Account
+from dht4rec.data.account import Account, listing
 from dht4rec.data.columns import find_column
 from dht4rec.data.formats import open_tables
 from dht4rec.data.formats.frames import is_frame, open_frame
@@ -47,7 +47,12 @@ def open_input(given: Any, options: ReadOptions, account: Account) -> list[Table
         if not opened:
             account.note("empty.", source.name)
         tables += opened
-    return tables + [open_frame(part) for part in parts if is_frame(part)]
+    tables += [open_frame(part) for part in parts if is_frame(part)]
+    if not tables:
+        raise InputError(
+            f"{listing(list(map(str, parts)), 4)} is empty: it holds no events or items. Check the export."
+        )
+    return tables
 
 
 def _worth_opening(sources: list[Source], account: Account) -> list[Source]:

@@ -9,7 +9,7 @@ DOCUMENT_BYTES = 1024 * MIB
 UNPACKED_BYTES = 32 * 1024 * MIB
 UNPACKED_RATIO = 200
 """Logs compress 3 to 30 times."""
-RATIO_FROM_BYTES = 64 * MIB
+RATIO_FROM_BYTES = 32 * MIB
 """Below this size any ratio is harmless."""
 SHEET_CELLS = 100_000_000
 PARQUET_ROWS = 1_000_000_000

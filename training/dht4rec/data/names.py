@@ -69,6 +69,7 @@ TIERS: dict[str, tuple[str, ...]] = {
     "id": ("id", "handle|code|key"),
     "clock": (f"{_OCCASIONS}?(time|timeofday|clock|hour){_UNIT}|uhrzeit|zeit|heure|hora|时间",),
     "quantity": ("(item|lineitem|order|product)?(quantity|qty)(ordered)?|menge",),
+    "step": ("day|week|step|position|rank|seq|sequence|timeframe|ordernumber|year",),
     "rating": ("rating|overall|stars",),
 }
 _NOT_THE_EVENTS_TIME = re.compile(

@@ -1,6 +1,5 @@
 """The one reader behind every command: files or frames in, histories and an account of them out."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +14,7 @@ from dht4rec.data.formats.table import Table
 from dht4rec.data.ids import doubts_about
 from dht4rec.data.inputs import describes_items, open_input, sort_tables
 from dht4rec.data.log import EVENT_SCHEMA, EventLog, Summary
+from dht4rec.data.names import rank
 from dht4rec.data.options import ReadOptions
 from dht4rec.data.ordering import into_histories
 from dht4rec.data.rows import Rows
@@ -43,13 +43,11 @@ def read_events(
 
     roles = [event_roles(table, options, has_item_file=bool(item_tables)) for table in tables]
     columns = _common_columns(tables, roles, account)
-    events, described = EVENT_SCHEMA.to_frame(), []
-    if tables:
-        rows = clean_rows(tables, roles, conditions, options, account)
-        described.append(described_in_log(rows))
-        events = _events(rows, columns, account)
+    rows = clean_rows(tables, roles, conditions, options, account)
+    described = described_in_log(rows)
+    events = _events(rows, columns, account)
     if events.is_empty():
-        _refuse_empty(source, tables, account)
+        _refuse_empty(tables, account)
 
     item_ids = events["item_id"].unique()
     if events.height and not all(table.is_dump for table in tables):
@@ -57,7 +55,7 @@ def read_events(
     listed = read_item_tables(item_tables, options, account, item_ids)
     if listed.height and events.height and not listed["item_id"].is_in(item_ids.implode()).any():
         account.hint("No id in the item file occurs in the log. Check that the two belong together.")
-    catalogue = merged([*described, listed])
+    catalogue = merged([described, listed])
     summary = _summary(events, item_ids, catalogue, tables, columns, account)
     return EventLog(events, catalogue, summary.last_ms is not None, options, summary)
 
@@ -94,7 +92,7 @@ def _common_columns(
     for table, own in zip(tables, names, strict=True):
         if own != names[0]:
             account.note(", ".join(f"{role} = {name}" for role, name in own.items()) + ".", table.name)
-    return names[0] if names else {}
+    return names[0]
 
 
 def _events(rows: Rows, columns: dict[str, str | None], account: Account) -> pl.DataFrame:
@@ -105,6 +103,9 @@ def _events(rows: Rows, columns: dict[str, str | None], account: Account) -> pl.
     if not rows.has("stamp"):
         order = "the order column" if rows.has("order") else "file order"
         account.note(f"There is no time column, so {order} is the order, and a repeated item is a new event.")
+        steps = [name for name in rows.tables[0].columns if rank("step", name) is not None]
+        if steps and not rows.has("order"):
+            account.hint(f"If {listing(steps)} gives the order of events, name it with --order-column.")
     elif not rows.has("order") and not is_dump and _are_dates_only(rows["stamp"]):
         account.hint(
             "The dates have no time of day, so one day's events keep file order and its repeats count once. "
@@ -119,18 +120,16 @@ def _are_dates_only(stamps: pl.Series) -> bool:
     return bool(stamps.min()) and (stamps % DAY_MS == 0).all()
 
 
-def _refuse_empty(source: Any, tables: Sequence[Table], account: Account) -> None:
+def _refuse_empty(tables: Sequence[Table], account: Account) -> None:
     if account.skipped:
         reasons = ", ".join(f"{reason} ({count:,})" for reason, count in account.skipped.items())
         raise InputError(
             f"No events are left: every row was skipped, for {reasons}. Check the columns and filters."
         )
-    # The dump of an empty store is an empty log. In JSON Lines it is a file with nothing in it.
-    paths = [str(part) for part in (source if isinstance(source, list | tuple) else [source])]
-    is_dump = all(table.is_dump for table in tables) if tables else re.search(r"\.(jsonl|ndjson)", paths[0])
-    if not is_dump:
-        names = listing([table.name for table in tables] or paths, 4)
-        raise InputError(f"{names} holds no events: it is empty, or has only a header. Check the export.")
+    # The dump of an empty store is an empty log.
+    if not all(table.is_dump for table in tables):
+        names = listing([table.name for table in tables], 4)
+        raise InputError(f"{names} holds no events, only a header. Check the export.")
 
 
 def _summary(

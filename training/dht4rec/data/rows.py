@@ -36,6 +36,9 @@ class Rows:
                 for role in names
             ]
             for chunk in table.read(sorted(set(chosen.values())), account):
+                if table.is_dump:
+                    # An empty dump in JSON Lines is one row of nulls.
+                    chunk = chunk.filter(~pl.all_horizontal(pl.exclude(LINE).is_null()))
                 chunks.append(chunk.select(*columns, pl.lit(number, pl.UInt32).alias(TABLE), LINE))
         return cls(tables, account, pl.concat(chunks))
 

@@ -5,7 +5,6 @@ import os
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import IO, cast
@@ -77,11 +76,20 @@ def _write_exact(
     path: Path, chunks: Frames, schema: pl.Schema, shape: Callable[[pl.DataFrame, str], pl.DataFrame]
 ) -> int:
     kind = output_format(path)
-    frames = chain([schema.to_frame()], [chunks] if isinstance(chunks, pl.DataFrame) else chunks)
+    rows = 0
+
+    def frames() -> Iterator[pl.DataFrame]:
+        nonlocal rows
+        for frame in [chunks] if isinstance(chunks, pl.DataFrame) else chunks:
+            rows += frame.height
+            yield frame.select(schema.names()).cast(schema)
+        if not rows:
+            # JSON Lines has no header. One row of nulls tells an empty dump from a failed export.
+            yield schema.to_frame().clear(int(kind == "jsonl"))
+
     mark = pl.lit(EXACT_VERSION, pl.Int8).alias(EXACT_MARK)
-    return write_table(
-        path, (shape(frame.select(schema.names()).cast(schema), kind).with_columns(mark) for frame in frames)
-    )
+    write_table(path, (shape(frame, kind).with_columns(mark) for frame in frames()))
+    return rows
 
 
 def output_format(path: Path) -> str:

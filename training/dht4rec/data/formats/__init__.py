@@ -14,6 +14,7 @@ from dht4rec.data.writing import EXACT_MARK
 from dht4rec.model.errors import InputError
 
 _JSON = re.compile(r"""\s*(\{\s*["'}]|\[\s*[\[{\]])""")
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _OTHER_FORMATS = {
     rb"\x28\xb5\x2f\xfd|7z\xbc\xaf|Rar!|\x1f\x8b": "compressed in a way that is not read. Unpack it first",
     rb"(?s).{257}ustar[\0 ]": "a tar archive. Unpack it first",
@@ -37,7 +38,7 @@ def open_tables(source: Source, options: ReadOptions) -> list[Table]:
     start = text_start(source, options.encoding)
     if EXACT_MARK not in start and len(re.findall("[\x00\x02-\x08\x0e-\x19]", start)) > 2 + len(start) / 50:
         raise InputError(f"{source.name} is binary, in no known format. Give CSV, Parquet, JSON or xlsx.")
-    table = (
-        open_json(source, options.encoding, start) if _JSON.match(start) else open_delimited(source, options)
-    )
+    # A file that is named as JSON but starts otherwise is best told what is wrong with it as JSON.
+    is_json = _JSON.match(start) or (source.plain_name.endswith(_JSON_SUFFIXES) and "{" in start)
+    table = open_json(source, options.encoding, start) if is_json else open_delimited(source, options)
     return [] if table is None else [table]

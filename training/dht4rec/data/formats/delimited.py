@@ -47,20 +47,21 @@ def open_delimited(source: Source, options: ReadOptions) -> Table | None:
 
 
 def _named_start(lines: Sequence[bytes], options: ReadOptions) -> Start | None:
-    best, most = None, 0
+    found: dict[str, headers.Header] = {}
     for separator in _SEPARATORS:
         # Any sentence can be split at its spaces, so they count only where nothing else does.
-        if separator == " " and (best or _unnamed_start(lines).dialect.separator != " "):
+        if separator == " " and (found or _unnamed_start(lines).dialect.separator != " "):
             break
-        dialect = Dialect(separator)
         rows = [
-            dialect.split_line(line) if separator.encode() in line else []
+            Dialect(separator).split_line(line) if separator.encode() in line else []
             for line in lines[: headers.SEARCHED_ROWS]
         ]
-        found = headers.named_header(rows, options)
-        if found and found[1] > most:
-            best, most = Start(dialect, found[0], True), found[1]
-    return best
+        if header := headers.named_header(rows, options):
+            found[separator] = header
+    if not found:
+        return None
+    separator = max(found, key=found.__getitem__)
+    return Start(Dialect(separator), found[separator].row, True)
 
 
 def _unnamed_start(lines: Sequence[bytes]) -> Start:

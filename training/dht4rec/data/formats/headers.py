@@ -1,35 +1,60 @@
 """Finding the header among the first rows of a file or sheet, and dropping its repeats."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import polars as pl
 
 from dht4rec.data.account import Account
 from dht4rec.data.formats.table import LINE, Cells, filled, slot
-from dht4rec.data.names import key, role_of
+from dht4rec.data.names import key, rank, role_of
 from dht4rec.data.options import ReadOptions
 from dht4rec.data.shapes import has_digit, is_number_or_time, mostly
 from dht4rec.model.errors import InputError
 
 SEARCHED_ROWS = 50
+_SEARCHED_CELLS = 500
 
 
-def named_header(rows: Sequence[Cells], options: ReadOptions) -> tuple[int, int] | None:
-    """Return the first row that names the most roles, at least two, and how many it names."""
-    asked = {key(value) for name, value in vars(options).items() if name.endswith("_column") and value}
-    best: tuple[int, int] | None = None
-    rows_of_data = 0
+class Header(NamedTuple):
+    """A row that may be the header. Of two, the greater is the likelier."""
+
+    spans_the_rows_below: bool
+    roles: float
+    """How many roles it names. The user and the item together outweigh any number."""
+    earliness: int
+
+    @property
+    def row(self) -> int:
+        return -self.earliness
+
+
+def named_header(rows: Sequence[Cells], options: ReadOptions) -> Header | None:
+    """Find the header by its names, of which at least two must be usual ones or given by a flag."""
+    asked = {
+        key(value): name.removesuffix("_column")
+        for name, value in vars(options).items()
+        if name.endswith("_column") and value
+    }
+    widths = [len(filled(row)) for row in rows]
+    best: Header | None = None
     for index, row in enumerate(rows[:SEARCHED_ROWS]):
-        cells = filled(row)
-        words = [cell for cell in cells if len(cell) <= 80 and not is_number_or_time(cell)]
-        roles = {key(word) if key(word) in asked else role_of(word) for word in words} - {None}
-        # A header with a year or two among its names is still a header. Words like "user" in data are not.
-        if len(roles) >= 2 and len(words) > len(cells) * 0.7 and (best is None or len(roles) > best[1]):
-            best = index, len(roles)
-        elif best is not None and len(words) < len(cells):
-            rows_of_data += 1
-        if rows_of_data == 3:
+        words = [
+            cell for cell in filled(row[:_SEARCHED_CELLS]) if len(cell) <= 80 and not is_number_or_time(cell)
+        ]
+        roles = {asked.get(key(word)) or role_of(word) for word in words} - {None}
+        names_both_ids = {"user", "item"} <= roles
+        if not names_both_ids and (len(roles) < 2 or len(words) < min(widths[index], _SEARCHED_CELLS)):
+            continue
+        below = sorted(width for width in widths[index + 1 : index + 10] if width) or [0]
+        # An index column has no name, so a header may be one short.
+        spans = widths[index] + (not row[0]) >= below[len(below) // 2]
+        found = Header(spans, math.inf if names_both_ids else len(roles), -index)
+        best = max(best or found, found)
+        following = filled(rows[index + 1]) if index + 1 < len(rows) else []
+        if spans and (names_both_ids or any(map(has_digit, following))):
             break
     return best
 
@@ -52,7 +77,9 @@ def first_row(rows: Sequence[Cells]) -> tuple[int, bool]:
     words_over_numbers = any(
         cell and mostly(is_number_or_time, column) for cell, column in zip(rows[start], below, strict=True)
     )
-    return start, words_over_codes or words_over_numbers or any(map(role_of, cells))
+    # "book" or "event" may be a value in the first row, but hardly "customer" or "sku".
+    names_an_id = any(rank("user", cell) == 0 or rank("item", cell) == 1 for cell in cells)
+    return start, words_over_codes or words_over_numbers or names_an_id
 
 
 def without_repeated_headers(rows: pl.DataFrame, header: Cells, name: str, account: Account) -> pl.DataFrame:

@@ -28,11 +28,7 @@ Numbered = Iterator[tuple[int, Any]]
 
 def open_json(source: Source, encoding: str | None, start: str) -> Table | None:
     """`start` is the beginning of the text. Return None for a document with no records."""
-    first, _, rest = start.strip().replace("\r", "\n").partition("\n")
-    has_lines = first.startswith("{") and (rest.lstrip().startswith("{") and first.strip() != "{")
-    if has_lines or (first.startswith("{") and source.plain_name.endswith((".jsonl", ".ndjson"))):
-        return _table(source.name, lambda account: _lines(source, encoding, account), "line")
-    if first.startswith("{") and not rest and _goes_on(source):
+    if _has_lines(source, start):
         return _table(source.name, lambda account: _lines(source, encoding, account), "line")
     decoding = Account()
     records = _document(source.name, text_document(source, encoding, decoding))
@@ -45,9 +41,13 @@ def open_json(source: Source, encoding: str | None, start: str) -> Table | None:
     return _table(source.name, numbered, "record")
 
 
-def _goes_on(source: Source) -> bool:
-    """Tell JSON Lines whose first line is long from a document on one line."""
-    return re.search(rb"\}\s*[\r\n]\s*\{", source.head(2**22).replace(b"\0", b"")) is not None
+def _has_lines(source: Source, start: str) -> bool:
+    """Tell JSON Lines from a document, in which an object is never followed by another without a comma."""
+    if start.lstrip().startswith("[") or re.match(r"\s*\{\s*[\r\n]", start):
+        return False
+    if source.plain_name.endswith((".jsonl", ".ndjson")) or start.startswith("{'"):
+        return True
+    return re.search(rb"\}[ \t]*[\r\n]\s*\{", source.head(2**22).replace(b"\0", b"")) is not None
 
 
 def _lines(source: Source, encoding: str | None, account: Account) -> Numbered:
@@ -76,7 +76,7 @@ def _document(name: str, text: str) -> list[Any]:
     except RecursionError:
         raise InputError(f"{name} is nested too deeply to be a log. Check the file.") from None
     if not isinstance(document, dict):
-        return list(document)
+        return document if isinstance(document, list) else [document]
     values = list(document.values())
     if len({role_of(name) for name in document} - {None}) >= 2:
         columns = [list(value.values()) if isinstance(value, dict) else value for value in values]
@@ -101,6 +101,9 @@ def _flat(record: Record, prefix: str = "", depth: int = 0) -> list[Record]:
     row: Record = {}
     basket: list[Record] = []
     for name, value in record.items():
+        # MongoDB writes an id as {"$oid": ...} and a time as {"$date": ...}.
+        while type(value) is dict and len(value) == 1 and str(next(iter(value))).startswith("$"):
+            (value,) = value.values()
         if type(value) is str or depth == _DEEPEST:
             row[f"{prefix}{name}"] = value
         elif isinstance(value, dict):

@@ -68,7 +68,7 @@ def _table(name: str, grid: pl.DataFrame, options: ReadOptions) -> Table:
     grid.columns = [slot(at) for at in range(grid.width)]
     top = grid.head(100).rows()
     named = headers.named_header(top, options)
-    start, has_header = (named[0], True) if named else headers.first_row(top)
+    start, has_header = (named.row, True) if named else headers.first_row(top)
     header = top[start] if has_header else ()
     body = grid.with_row_index(LINE, 1).slice(start + has_header)
     rows = body.filter(pl.any_horizontal(pl.col(pl.String).str.strip_chars() != ""))
