@@ -24,7 +24,7 @@ from dht4rec.model.scorers.exact import ExactScorer
 from dht4rec.model.scorers.index import IndexScorer  # noqa: F401  Importing Faiss is no part of a reload.
 from dht4rec.model.trained import TrainedModel
 
-SCANS = 50
+SCANS = 30
 
 
 def new_histories(users, item_count):
@@ -66,10 +66,22 @@ def favourite_category(recommender, history):
     return [name for name, _ in Counter(name for item in items for name in item.categories).most_common(1)]
 
 
+def compare(indexed, exact, table, queries):
+    answers, seconds = zip(*(timed(indexed.recommend_batch, [query]) for query in queries), strict=True)
+    ours, scan = statistics.median(seconds), scan_seconds(table)
+    kept = [
+        item.item_id in {found.item_id for found in answer.items}
+        for (answer,), wanted in zip(answers, exact.recommend_batch(queries), strict=True)
+        for item in wanted.items
+    ]
+    full = np.mean([len(answer.items) == queries[0].k for (answer,) in answers])
+    return f"{ours * 1e3:.1f} | {scan * 1e3:.1f} | {scan / ours:.1f} | {np.mean(kept):.2%} | {full:.0%}"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("model", type=Path)
-    parser.add_argument("--users", type=int, default=300)
+    parser.add_argument("--users", type=int, default=200)
     options = parser.parse_args()
 
     version = versions.resolve(options.model)
@@ -97,17 +109,17 @@ def main():
     print("\n| query | median, ms | the scan, ms | times faster | exact list kept | lists that are full |")
     print("|---|---|---|---|---|---|")
     for name, make_query in cases.items():
-        queries = list(map(make_query, histories))
-        answers, seconds = zip(*(timed(indexed.recommend_batch, [query]) for query in queries), strict=True)
-        ours, scan = statistics.median(seconds), scan_seconds(model.table)
-        kept = [
-            item.item_id in {found.item_id for found in answer.items}
-            for (answer,), wanted in zip(answers, exact.recommend_batch(queries), strict=True)
-            for item in wanted.items
-        ]
-        full = np.mean([len(answer.items) == queries[0].k for (answer,) in answers])
-        cells = f"{ours * 1e3:.1f} | {scan * 1e3:.1f} | {scan / ours:.1f} | {np.mean(kept):.2%} | {full:.0%}"
-        print(f"| {name} | {cells} |", flush=True)
+        print(
+            f"| {name} | {compare(indexed, exact, model.table, list(map(make_query, histories)))} |",
+            flush=True,
+        )
+
+    # The index scores the items with the highest biases exactly. Without them, its scan is on its own.
+    head = np.argsort(-model.table.biases)[: manifest.item_count // 100].tolist()
+    for recommender in (exact, indexed):
+        recommender.update_items(Item(model.table.ids[row], available=False) for row in head)
+    cells = compare(indexed, exact, model.table, list(map(Query, histories)))
+    print(f"| the 1% of items with the highest biases unavailable | {cells} |")
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--items", type=int, default=1_000_000)
-    parser.add_argument("--seconds", type=float, default=300, help="how long to train")
+    parser.add_argument("--seconds", type=float, default=120, help="how long to train")
     options = parser.parse_args()
 
     sequences, items = shop_sequences(options.folder / "shop", options.items)

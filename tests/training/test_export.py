@@ -53,8 +53,8 @@ def test_a_wrong_onnx_file_is_refused_and_nothing_appears(tmp_path, models_folde
     network = random_network().requires_grad_(False)
     network.top_layer.output.weight *= 1.02
     other_weights = versions.resolve(models_folder)
-    files = {1: other_weights / "network.onnx", 4: other_weights / "explain.onnx"}
-    monkeypatch.setattr(export, "_to_onnx", lambda module, outputs: files[len(outputs)].read_bytes())
+    files = {False: other_weights / "network.onnx", True: other_weights / "explain.onnx"}
+    monkeypatch.setattr(export, "to_onnx", lambda network, explaining: files[explaining].read_bytes())
     with pytest.raises(ModelError, match="The ONNX export gives another"):
         write_version(tmp_path, random_parts(), network, record={})
     assert list(tmp_path.iterdir()) == []

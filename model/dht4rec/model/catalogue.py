@@ -148,8 +148,8 @@ class Catalogue:
             row = self.table.ids.find(update.item_id)
             if row == UNKNOWN:
                 row_count = new._put_untrained(update, row_count, available, vectors)
-            else:
-                available[row] = new._put_trained(update, row)
+            elif (is_available := new._put_trained(update, row)) != available.get(row, self.available[row]):
+                available[row] = is_available
         new.available = _with_entries(self.available, row_count, available, first=0)
         new.added_vectors = _with_entries(self.added_vectors, row_count, vectors, first=self.trained_count)
         if new._recategorised != self._recategorised:
@@ -157,6 +157,7 @@ class Catalogue:
         return new
 
     def _put_trained(self, update: Item, row: int) -> bool:
+        """Return whether the item is available."""
         # Only differences are kept: a store usually holds the very item file that the model was trained with.
         original = self.table.read_item(row)
         item = _merged(self._changed.pop(row, original), update)

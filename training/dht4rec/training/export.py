@@ -3,14 +3,12 @@
 import copy
 import io
 import json
-import warnings
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 import torch
 from safetensors.torch import save as save_tensors
-from torch import Tensor
 
 from dht4rec.model import folder as layout
 from dht4rec.model import versions
@@ -19,12 +17,11 @@ from dht4rec.model.folder import FileStamp, Manifest
 from dht4rec.model.item_table import ItemTable
 from dht4rec.model.network import Network
 from dht4rec.model.parts import ModelParts
-from dht4rec.model.runtimes.base import INPUT_NAMES, OUTPUT_NAMES, Runtime
+from dht4rec.model.runtimes.base import Runtime
 from dht4rec.model.runtimes.onnx import OnnxRuntime
 from dht4rec.model.runtimes.torch import (
     ServedNetwork,
     TorchRuntime,
-    example_inputs,
     load_network,
     load_torchscript,
     trace,
@@ -34,8 +31,7 @@ from dht4rec.model.trained import pack_model
 from dht4rec.model.values import format_timestamp
 from dht4rec.training.export_check import check_exports
 from dht4rec.training.export_index import write_index
-
-_ONNX_OPSET = 18
+from dht4rec.training.export_onnx import to_onnx
 
 
 def write_version(
@@ -77,19 +73,12 @@ def write_version(
         return versions.publish(folder, manifest.version)
 
 
-class _Explaining(ServedNetwork):
-    """The ONNX exporter reads only `forward`."""
-
-    def forward(self, vectors_BLW: Tensor, gaps_BL: Tensor) -> Any:
-        return self.explain(vectors_BLW, gaps_BL)
-
-
 def _write_network(folder: Path, network: Network) -> None:
     # The files are written from bytes, so that a full disk is an OSError and the umask sets their modes.
     tensors = {name: tensor.contiguous() for name, tensor in network.state_dict().items()}
     (folder / layout.CHECKPOINT).write_bytes(save_tensors(tensors))
-    (folder / layout.ONNX_NETWORK).write_bytes(_to_onnx(ServedNetwork(network), OUTPUT_NAMES[:1]))
-    (folder / layout.ONNX_EXPLAIN).write_bytes(_to_onnx(_Explaining(network), OUTPUT_NAMES))
+    (folder / layout.ONNX_NETWORK).write_bytes(to_onnx(network, explaining=False))
+    (folder / layout.ONNX_EXPLAIN).write_bytes(to_onnx(network, explaining=True))
     script = io.BytesIO()
     with tracing_quietly():
         torch.jit.save(trace(network), script)
@@ -103,23 +92,3 @@ def _check_network(folder: Path, network: Network, catalogue: Catalogue) -> None
         "checkpoint": TorchRuntime(ServedNetwork(load_network(folder, network.config))),
     }
     check_exports(network, exports, catalogue)
-
-
-def _to_onnx(module: ServedNetwork, outputs: tuple[str, ...]) -> bytes:
-    axes = {name: {0: "batch", 1: "length"} for name in INPUT_NAMES}
-    axes |= {name: {0: "batch"} if name == "interest" else {0: "batch", 2: "length"} for name in outputs}
-    file: Any = io.BytesIO()
-    with tracing_quietly():
-        warnings.filterwarnings("ignore", "Constant folding", UserWarning)
-        # The tracing exporter takes half a second. The default one takes 19, for a graph that is no faster.
-        torch.onnx.export(
-            module,
-            example_inputs(module.network),
-            file,
-            dynamo=False,
-            input_names=INPUT_NAMES,
-            output_names=outputs,
-            dynamic_axes=axes,
-            opset_version=_ONNX_OPSET,
-        )
-    return bytes(file.getvalue())

@@ -63,8 +63,6 @@ def _open_session(path: Path, threads: int, *, cuda: bool) -> onnxruntime.Infere
     options.log_severity_level = _ERRORS_ONLY
     # Idle threads would otherwise spin, and take a whole core at a few calls a second.
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    # A memory plan is kept for every shape seen, and there are batch sizes times lengths of them.
-    options.enable_mem_pattern = False
     # TF32's rounding is coarser than the margin within which merge decisions tie.
     providers = [(_CUDA, {"use_tf32": "0"}), _CPU] if cuda else [_CPU]
     with reading(path):
