@@ -50,3 +50,8 @@ def test_otherwise_the_items_name_the_run(run, expected):
 
 def test_ids_stand_in_for_missing_and_blank_titles():
     assert Labeller([Item("007"), Item("7", " ")]).label(0, 2) == "007 + 7"
+
+
+def test_what_the_whole_run_has_comes_before_a_rarer_category_of_half_of_it():
+    run = [("A", "Horror", "Comedy"), ("B", "Horror", "Comedy"), ("C", "Horror"), ("D", "Horror")]
+    assert label(run, [("E", "Horror"), ("F", "Horror"), ("G", "Drama")]) == "Horror, Comedy"

@@ -1,10 +1,12 @@
 """Turn rows and the network's outputs into what a caller reads: items, a tree and reasons."""
 
+from functools import partial
+
 from dht4rec.model.catalogue import Catalogue
-from dht4rec.model.explanations import explain
+from dht4rec.model.explanations import Repeats, explain, measure_effects
+from dht4rec.model.interests import InterestSource, Trace
 from dht4rec.model.query import ScoredItem
 from dht4rec.model.ranking import Boosts, Ranked
-from dht4rec.model.runtimes.base import Explained
 from dht4rec.model.steps import Steps
 from dht4rec.model.tree import InterestTree, build_tree
 
@@ -16,15 +18,16 @@ def scored_items(catalogue: Catalogue, ranked: Ranked) -> list[ScoredItem]:
     ]
 
 
-def tree_of(catalogue: Catalogue, steps: Steps, outputs: Explained) -> InterestTree:
+def tree_of(catalogue: Catalogue, steps: Steps, trace: Trace) -> InterestTree:
     items = catalogue.items_at(steps.window_rows)
-    return build_tree(items, steps.window_times_ms, outputs.starts_BDL, outputs.weights_BDL)
+    return build_tree(items, steps.window_times_ms, trace.starts_DL, trace.weights_DL)
 
 
 def with_reasons(
+    source: InterestSource,
     catalogue: Catalogue,
     steps: Steps,
-    outputs: Explained,
+    trace: Trace,
     tree: InterestTree,
     ranked: Ranked,
     boosts: Boosts | None,
@@ -32,12 +35,11 @@ def with_reasons(
     items = scored_items(catalogue, ranked)
     if not items:
         return items
-    reasons = explain(
-        tree,
-        outputs.contributions_BDLW,
-        catalogue.vectors_at(ranked.rows),
-        item_ids=[item.item_id for item in items],
-        event_vectors_LW=catalogue.vectors_at(steps.window_rows),
-        boosts_K=boosts.at(ranked.rows) if boosts else None,
-    )
+    if trace.measured is None:
+        trace.measured = measure_effects(tree, partial(source.interests_of_parts, catalogue, steps))
+    repeats = None
+    if boosts is not None:
+        own_SK = steps.rows[:, None] == ranked.rows
+        repeats = Repeats(boosts.at(ranked.rows), own_SK.sum(axis=0), own_SK[-tree.length :])
+    reasons = explain(tree, trace.estimated_LW, trace.measured, catalogue.vectors_at(ranked.rows), repeats)
     return [item._replace(because=reason) for item, reason in zip(items, reasons, strict=True)]

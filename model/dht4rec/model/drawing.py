@@ -145,10 +145,10 @@ def _branch(tree: InterestTree, node: Node, top_scale: int, heaviest: float) -> 
 
 
 def _wrap(label: str, room: float) -> list[str]:
-    """Break a label into at most two lines that fit, at a comma if one serves."""
+    """Break a label into at most two lines that fit, between its parts if it has any."""
     if _width(label) <= room:
         return [label]
-    for separator in (", ", " + ", " "):
+    for separator in (" + ", ", ", " "):
         parts = label.split(separator, 16)
         for count in range(len(parts) - 1, 0, -1):
             head = separator.join(parts[:count]) + separator.rstrip()

@@ -1,45 +1,61 @@
 """Interest vectors for many windows: from the cache where possible, else from the network, in batches."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from hashlib import blake2b
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dht4rec.model.catalogue import Catalogue
 from dht4rec.model.errors import ModelError
+from dht4rec.model.explanations import estimate_effects
 from dht4rec.model.gaps import PADDING, gap_buckets
-from dht4rec.model.runtimes.base import Batching, Explained, Runtime, Windows
+from dht4rec.model.runtimes.base import Batching, Runtime, Windows
 from dht4rec.model.steps import Steps
+
+_Value = TypeVar("_Value")
+
+
+@dataclass(slots=True, eq=False)
+class Trace:
+    """All that one pass tells of one window, with no batch axis and no padding."""
+
+    interest_W: NDArray[np.float32]
+    starts_DL: NDArray[np.bool_]
+    weights_DL: NDArray[np.float32]
+    estimated_LW: NDArray[np.float32]
+    measured: dict[str, NDArray[np.float32]] | None = None
+    """Filled in when the window is first explained. See `explanations` for both kinds of effect."""
 
 
 class Interests(NamedTuple):
     vectors_BW: NDArray[np.float32]
     computed: list[bool]
     """Whether the network ran for each."""
-    explained: dict[int, Explained]
-    """By position: the outputs for one window, with no batch axis and no padding."""
+    traces: dict[int, Trace]
+    """By position, for the windows that need a tree."""
 
 
-class VectorCache:
+class VectorCache(Generic[_Value]):
     """Keeps the vectors used most lately, in two generations. Threads can share it without a lock."""
 
     def __init__(self, size: int) -> None:
         self._generation_size = size // 2
-        self._young: dict[bytes, bytes] = {}
-        self._old: dict[bytes, bytes] = {}
+        self._young: dict[bytes, _Value] = {}
+        self._old: dict[bytes, _Value] = {}
 
     def __len__(self) -> int:
         return len(self._young) + len(self._old)
 
-    def get(self, key: bytes) -> bytes | None:
+    def get(self, key: bytes) -> _Value | None:
         vector = self._young.get(key)
         if vector is None and (vector := self._old.pop(key, None)) is not None:
             self.put(key, vector)
         return vector
 
-    def put(self, key: bytes, vector: bytes) -> None:
+    def put(self, key: bytes, vector: _Value) -> None:
         if len(self._young) >= self._generation_size:
             self._old, self._young = self._young, {}
         if self._generation_size:
@@ -49,23 +65,28 @@ class VectorCache:
 class InterestSource:
     """It belongs to one model version, so the cache's keys need not name the version."""
 
-    def __init__(self, runtime: Runtime, width: int, cache_size: int) -> None:
+    def __init__(self, runtime: Runtime, width: int, window: int, cache_size: int) -> None:
         self.runtime = runtime
-        self.cache = VectorCache(cache_size)
+        self.cache = VectorCache[bytes](cache_size)
+        # A trace holds a vector for each event, so this cache may take up to twice the memory of the other.
+        self._traces = VectorCache[Trace](2 * cache_size // window)
         self._width = width
 
     def interests(self, catalogue: Catalogue, steps: Sequence[Steps], explain: Sequence[bool]) -> Interests:
-        """A window that is to be explained always runs, so that its tree and its vector belong together."""
+        """A window that needs a tree takes its vector from the same pass, so that the two belong together."""
         result = Interests(np.empty((len(steps), self._width), np.float32), [True] * len(steps), {})
         missing: dict[int, bytes] = {}
+        untraced: dict[int, bytes] = {}
         for position, window in enumerate(steps):
-            if not explain[position]:
-                key = _content_key(catalogue, window)
-                if (vector := self.cache.get(key)) is None:
-                    missing[position] = key
-                else:
-                    result.vectors_BW[position] = np.frombuffer(vector, np.float32)
-                    result.computed[position] = False
+            key = _content_key(catalogue, window)
+            if not explain[position] and (vector := self.cache.get(key)) is not None:
+                result.vectors_BW[position] = np.frombuffer(vector, np.float32)
+                result.computed[position] = False
+            elif explain[position] and (trace := self._traces.get(key)) is not None:
+                result.vectors_BW[position], result.traces[position] = trace.interest_W, trace
+                result.computed[position] = False
+            else:
+                (untraced if explain[position] else missing)[position] = key
 
         for positions, windows in batches(catalogue, steps, list(missing), self.runtime.batching):
             vectors_BW = _finite(self.runtime.interests(windows))
@@ -73,14 +94,28 @@ class InterestSource:
                 result.vectors_BW[position] = vector_W = vectors_BW[row]
                 self.cache.put(missing[position], vector_W.tobytes())
 
-        explained = [position for position, wanted in enumerate(explain) if wanted]
-        for positions, windows in batches(catalogue, steps, explained, self.runtime.batching):
+        for positions, windows in batches(catalogue, steps, list(untraced), self.runtime.batching):
             vectors_BW, *by_event = self.runtime.explain(windows)
             result.vectors_BW[positions] = _finite(vectors_BW)
             for row, position in enumerate(positions):
-                unpadded = (output[row, :, -len(steps[position].window_rows) :] for output in by_event)
-                result.explained[position] = Explained(vectors_BW[row], *unpadded)
+                length = len(steps[position].window_rows)
+                starts, weights, contributions = (output[row, :, -length:] for output in by_event)
+                estimated_LW = estimate_effects(starts, weights, contributions)
+                # Copies, since a view would keep the whole batch's outputs alive in the cache.
+                trace = Trace(vectors_BW[row].copy(), starts.copy(), weights.copy(), estimated_LW)
+                result.traces[position] = trace
+                self._traces.put(untraced[position], trace)
         return result
+
+    def interests_of_parts(
+        self, catalogue: Catalogue, steps: Steps, selections: list[NDArray[np.intp]]
+    ) -> NDArray[np.float32]:
+        """Run selections of one window's events as one batch. The first must be the longest."""
+        parts = [
+            replace(steps, window_rows=steps.window_rows[kept], window_times_ms=steps.window_times_ms[kept])
+            for kept in selections
+        ]
+        return self.runtime.interests(_padded(catalogue, parts))
 
 
 def batches(

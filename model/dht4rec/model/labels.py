@@ -11,8 +11,11 @@ from dht4rec.model.values import Item
 _MOST_TERMS = 2
 _LEAST_SHARE = 1 / 3
 """A term must describe this much of a run, or the label would mislead."""
-_LEAST_LEAD = 0.1
-"""And its share of the run must exceed its share of the other events by this much."""
+_EVERYWHERE = 0.9
+"""A term that describes this much of the other events sets nothing apart."""
+_ELSEWHERE_DISCOUNT = 0.5
+"""Below 1, so that a run of horror films is called Horror even if the user has watched many others."""
+_LEAST_LEAD = 0.2
 
 _WORD = re.compile(r"[^\W\d_]{3,}(?:['\u2019][^\W\d_]+)?")
 _EMPTY_WORDS = frozenset(
@@ -66,11 +69,11 @@ class _Terms:
         """Return the terms that are commonest in the run when set against the other events, best first."""
         inside = end - start
         outside = max(len(self._by_event) - inside, 1)
-        leads = {
-            term: count / inside - (self._totals[term] - count) / outside
-            for term, count in Counter(chain.from_iterable(self._by_event[start:end])).items()
-            if count >= max(2, _LEAST_SHARE * inside)
-        }
+        leads = {}
+        for term, count in Counter(chain.from_iterable(self._by_event[start:end])).items():
+            share, elsewhere = count / inside, (self._totals[term] - count) / outside
+            if count >= 2 and share >= _LEAST_SHARE and elsewhere < _EVERYWHERE:
+                leads[term] = share - _ELSEWHERE_DISCOUNT * elsewhere
         best = sorted(leads, key=leads.__getitem__, reverse=True)[:_MOST_TERMS]
         return [term for term in best if leads[term] >= max(_LEAST_LEAD, leads[best[0]] / 2)]
 

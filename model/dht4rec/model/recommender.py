@@ -57,7 +57,7 @@ class Recommender:
         self.backend = runtime.backend
         self.device = runtime.device
         self._model = model
-        self._source = InterestSource(runtime, model.config.width, cache_size)
+        self._source = InterestSource(runtime, model.config.width, model.config.window, cache_size)
         self._scorer = scorer
         self._rules = Rules(Catalogue(model.table, model.content))
         self._updating = threading.Lock()
@@ -218,12 +218,18 @@ class Recommender:
         lists = rank_by_score(catalogue, self._scorer, interests.vectors_BW, selections, boosts)
         for answer, ranked, computed in zip(answers, lists, interests.computed, strict=True):
             answer.items, answer.ran_network = scored_items(catalogue, ranked), computed
-        for position, outputs in interests.explained.items():
+        for position, trace in interests.traces.items():
             answer = answers[position]
-            answer.tree = tree_of(catalogue, steps[position], outputs)
+            answer.tree = tree_of(catalogue, steps[position], trace)
             if queries[position].explain:
                 answer.items = with_reasons(
-                    catalogue, steps[position], outputs, answer.tree, lists[position], boosts[position]
+                    self._source,
+                    catalogue,
+                    steps[position],
+                    trace,
+                    answer.tree,
+                    lists[position],
+                    boosts[position],
                 )
         stage_seconds["rank"] = perf_counter() - started
 

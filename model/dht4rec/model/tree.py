@@ -28,6 +28,10 @@ class Node:
     def id(self) -> str:
         return f"{self.scale}:{self.start}"
 
+    @property
+    def size(self) -> int:
+        return self.end - self.start
+
 
 @dataclass(frozen=True, eq=False)
 class InterestTree:

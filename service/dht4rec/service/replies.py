@@ -7,6 +7,7 @@ from pydantic_core import to_json
 from starlette.responses import Response
 from typing_extensions import TypedDict
 
+from dht4rec.model.explanations import Reason
 from dht4rec.model.query import ScoredItem
 from dht4rec.model.values import Item
 
@@ -15,6 +16,7 @@ class Because(TypedDict):
     node: str
     label: str
     item_ids: Sequence[str]
+    repeats: NotRequired[int]
 
 
 class RankedItem(TypedDict):
@@ -158,12 +160,17 @@ def ranked_items(items: Sequence[ScoredItem]) -> list[RankedItem]:
             "score": score,
             "title": title,
             "categories": categories,
-            "because": None
-            if because is None
-            else {"node": because.node, "label": because.label, "item_ids": because.item_ids},
+            "because": None if because is None else _because(because),
         }
         for item_id, score, title, categories, because in items
     ]
+
+
+def _because(reason: Reason) -> Because:
+    fields: Because = {"node": reason.node, "label": reason.label, "item_ids": reason.item_ids}
+    if reason.repeats:
+        fields["repeats"] = reason.repeats
+    return fields
 
 
 def catalogue_item(item: Item) -> CatalogueItem:

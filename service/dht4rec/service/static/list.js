@@ -50,9 +50,10 @@ function row(item, rank, add) {
 function reason({ item_id, because }, point) {
   const events = because.item_ids.length;
   const again = because.item_ids.every((id) => id === item_id);
-  const wording = again
-    ? ["because they ", element("b", {}, "chose it before")]
-    : ["because of ", element("b", {}, because.label), events > 1 && ` (${count(events, "event")})`];
+  const times = because.repeats ?? (again ? events : 0);
+  const habit = times > 0 && element("b", {}, `chosen ${times === 1 ? "once" : `${times} times`} before`);
+  const cause = [element("b", {}, because.label), events > 1 && ` (${count(events, "event")})`];
+  const wording = again ? [habit] : [habit, habit ? ", and after " : "because of ", ...cause];
   // On a phone the tree is out of sight and there is no hovering, so a tap brings the node into view.
   const onclick = () => {
     point(true);

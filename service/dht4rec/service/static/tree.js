@@ -97,12 +97,18 @@ function walk(node, event) {
   reveal(next.shape);
 }
 
-/** Sum up the tree in a line: the runs at scale 1 that take the most attention, with their events. */
+/** Sum up the tree in a line: the labels at scale 1 that take the most attention, with their events. */
 function showStrongest() {
   const runs = [...nodes.values()].filter((node) => node.scale <= 1 && node.parent?.scale !== 1);
-  const chips = runs.sort((a, b) => b.total - a.total).slice(0, STRONGEST).map((node) => {
+  const interests = new Map();
+  for (const node of runs.sort((a, b) => b.total - a.total)) {
+    if (!interests.has(node.label)) interests.set(node.label, { node, total: 0 });
+    interests.get(node.label).total += node.total;
+  }
+  const strongest = [...interests.values()].sort((a, b) => b.total - a.total).slice(0, STRONGEST);
+  const chips = strongest.map(({ node, total }) => {
     const chip = element("button", { className: "chip" }, element("span", {}, node.label));
-    chip.append(element("b", {}, percent(node.total)));
+    chip.append(element("b", {}, percent(total)));
     whilePointed(chip, (on) => light(on ? node.id : null, { scroll: true }));
     return element("li", {}, chip);
   });

@@ -3,17 +3,21 @@
 import { byId, element } from "./dom.js";
 
 const ZOOMS = [0.5, 0.65, 0.8, 1, 1.25, 1.6];
+const LEAST_AUTOMATIC_ZOOM = 0.8; // Any smaller, and scrolling is easier on the eyes than fitting.
 const MARGIN = 12;
 
 const canvas = byId("canvas");
 const overview = byId("overview");
 const lens = element("div", { className: "lens" });
 let svg = null;
+let blocks = [];
 let zoom = 1;
+let zoomedByHand = false;
 
 export function showDrawing(drawing) {
   svg = drawing;
   canvas.replaceChildren(svg);
+  blocks = [...svg.querySelectorAll(".node:not(:has(.title))")].map(measure);
   const { width } = svg.viewBox.baseVal;
   const first = svg.querySelector(".node rect").x.baseVal.value;
   const rows = Math.max(...[...svg.querySelectorAll(".node rect")].map(bottomOf));
@@ -22,9 +26,13 @@ export function showDrawing(drawing) {
   strip.setAttribute("preserveAspectRatio", "none");
   for (const words of strip.querySelectorAll("text, title")) words.remove();
   overview.replaceChildren(strip, lens);
+  if (!zoomedByHand) {
+    const fitting = Math.floor(canvas.clientWidth - 1) / width;
+    zoom = fitting < LEAST_AUTOMATIC_ZOOM ? 1 : Math.min(fitting, 1.25);
+  }
   resize();
   canvas.scrollLeft = canvas.scrollWidth; // The newest events matter most.
-  moveLens();
+  followScroll();
 }
 
 /** Scroll no further than it takes to show a node, or its newest end if it is too wide. */
@@ -37,6 +45,13 @@ export function reveal(shape) {
 }
 
 const bottomOf = (rect) => rect.y.baseVal.value + rect.height.baseVal.value;
+
+function measure(shape) {
+  const { x, width } = shape.querySelector("rect").getBBox();
+  const labels = [...shape.querySelectorAll(".label")];
+  const widest = Math.max(...labels.map((label) => label.getBBox().width));
+  return { labels, left: x, right: x + width, play: Math.max((width - widest) / 2 - 6, 0) };
+}
 
 function crop(selector, viewBox) {
   const part = svg.cloneNode(false);
@@ -56,19 +71,29 @@ function resize() {
 }
 
 function stepZoom(step) {
-  const next = ZOOMS[ZOOMS.indexOf(zoom) + step];
+  const next = step > 0 ? ZOOMS.find((other) => other > zoom) : ZOOMS.findLast((other) => other < zoom);
   if (!next) return;
   const rightEdge = (canvas.scrollLeft + canvas.clientWidth) / zoom;
   zoom = next;
+  zoomedByHand = true;
   resize();
   canvas.scrollLeft = rightEdge * zoom - canvas.clientWidth;
-  moveLens();
+  followScroll();
 }
 
-function moveLens() {
+function followScroll() {
   overview.hidden = canvas.scrollWidth <= canvas.clientWidth;
   lens.style.left = `${(100 * canvas.scrollLeft) / canvas.scrollWidth}%`;
   lens.style.width = `${(100 * canvas.clientWidth) / canvas.scrollWidth}%`;
+
+  // The label of a wide block slides along it, so as to stay in sight.
+  const from = (canvas.scrollLeft + byId("gutter").offsetWidth) / zoom;
+  const to = (canvas.scrollLeft + canvas.clientWidth) / zoom;
+  for (const { labels, left, right, play } of blocks) {
+    const offCentre = (Math.max(left, from) + Math.min(right, to) - left - right) / 2;
+    const shift = Math.max(-play, Math.min(play, offCentre));
+    for (const label of labels) label.setAttribute("transform", `translate(${shift})`);
+  }
 }
 
 function dragLens(event) {
@@ -79,8 +104,8 @@ function dragLens(event) {
 
 byId("zoom-out").addEventListener("click", () => stepZoom(-1));
 byId("zoom-in").addEventListener("click", () => stepZoom(1));
-canvas.addEventListener("scroll", moveLens);
-addEventListener("resize", moveLens);
+canvas.addEventListener("scroll", followScroll);
+addEventListener("resize", followScroll);
 overview.addEventListener("pointermove", dragLens);
 overview.addEventListener("pointerdown", (event) => {
   overview.setPointerCapture(event.pointerId);
