@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
@@ -19,6 +20,16 @@ from dht4rec.training.validation import Probe
 
 WARMUP_STEPS = 20
 _AVERAGE_EVERY = 4
+
+
+@contextmanager
+def _without_subnormals() -> Iterator[None]:
+    """A softmax's tail is full of subnormal numbers, on which a CPU is many times slower."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
 
 
 @dataclass
@@ -77,6 +88,7 @@ class Trainer:
         self.learner.load_state_dict(self.best)
         self.learner.eval()
 
+    @_without_subnormals()
     def _train_epoch(self, deadline: float, on_step: Callable[[float], None]) -> float:
         epoch, workers = len(self.standing.curve), self.workers
         random = np.random.default_rng([self.seed, epoch])
