@@ -63,7 +63,8 @@ async def recommend(request: RecommendRequest, service: CurrentService) -> Recom
     service.metrics.recommendations.labels(recommendation.source, version).inc()
     if degraded:
         service.metrics.degraded.inc()
-    if user_id is not None and stored:
+    # A list that comes with the drawing goes to the explorer, not to the user.
+    if user_id is not None and stored and request.tree_format != "svg":
         service.quality.served(user_id, version, recommendation.items)
     tree = None
     if request.include_tree and recommendation.tree is not None:
