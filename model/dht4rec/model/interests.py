@@ -95,12 +95,12 @@ class InterestSource:
                 self.cache.put(missing[position], vector_W.tobytes())
 
         for positions, windows in batches(catalogue, steps, list(untraced), self.runtime.batching):
-            vectors_BW, *by_event = self.runtime.explain(windows)
+            vectors_BW, starts_BDL, weights_BDL, contributions_BDLW = self.runtime.explain(windows)
             result.vectors_BW[positions] = _finite(vectors_BW)
             for row, position in enumerate(positions):
-                length = len(steps[position].window_rows)
-                starts, weights, contributions = (output[row, :, -length:] for output in by_event)
-                estimated_LW = estimate_effects(starts, weights, contributions)
+                unpadded = np.s_[row, :, -len(steps[position].window_rows) :]
+                starts, weights = starts_BDL[unpadded], weights_BDL[unpadded]
+                estimated_LW = estimate_effects(starts, weights, contributions_BDLW[unpadded])
                 # Copies, since a view would keep the whole batch's outputs alive in the cache.
                 trace = Trace(vectors_BW[row].copy(), starts.copy(), weights.copy(), estimated_LW)
                 result.traces[position] = trace

@@ -98,9 +98,9 @@ def _not_searched(selection: Selection, boost: Boosts | None) -> Rows:
 def _best_added(
     catalogue: Catalogue, interest: NDArray[np.float32], selection: Selection, boost: Boosts | None
 ) -> Rows:
-    rows = without(selection.filter.added_rows, _not_searched(selection, boost))
+    rows, excluded = selection.filter.added_rows, _not_searched(selection, boost)
     scores = (catalogue.added_vectors @ interest)[rows - catalogue.trained_count]
-    return rows[highest(scores, selection.k)]
+    return without(rows[highest(scores, selection.k + len(excluded))], excluded)
 
 
 def _best_first(rows: Rows, scores: NDArray[np.float32], k: int) -> Ranked:

@@ -86,7 +86,8 @@ class Rules:
             return selection, []
         rows = self.catalogue.rows_of(query.candidates)
         selection.candidates = selection.allowed(np.unique(rows[rows != UNKNOWN]))
-        return selection, [query.candidates[position] for position in np.flatnonzero(rows == UNKNOWN)]
+        unknown = np.flatnonzero(rows == UNKNOWN).tolist()
+        return selection, [query.candidates[position] for position in unknown]
 
     def _filter_of(self, query: Query) -> Filter:
         if not len(query.categories) and not len(query.exclude_categories):
@@ -102,7 +103,8 @@ def without(rows: Rows, excluded: Rows) -> Rows:
     if not len(excluded) or not len(rows):
         return rows
     excluded = np.sort(excluded)
-    return rows[excluded.take(excluded.searchsorted(rows), mode="clip") != rows]
+    kept: NDArray[np.bool_] = excluded.take(excluded.searchsorted(rows), mode="clip") != rows
+    return rows[kept]
 
 
 def _category_filter(catalogue: Catalogue, names: tuple[frozenset[str] | None, frozenset[str]]) -> Filter:

@@ -13,6 +13,7 @@ _TEXTS_PER_SCAN = 16_384
 
 
 def fold(text: str) -> str:
+    """Model folders hold titles in this spelling, so it cannot change within a format version."""
     if not text.isascii():
         text = _ACCENTS.sub("", unicodedata.normalize("NFKD", text))
     return text.casefold()

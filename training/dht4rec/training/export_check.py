@@ -69,7 +69,7 @@ def _disagreements(
         outputs = [export.interests(windows), *export.explain(windows)]
     except Exception as error:
         raise _refusal(name, f"fails on {_describe(windows, 0)}: {error}") from error
-    found = {}
+    found: dict[int, str] = {}
     for output, got, wanted in zip(
         [OUTPUT_NAMES[0], *OUTPUT_NAMES], outputs, [expected[0], *expected], strict=True
     ):

@@ -72,7 +72,7 @@ def inferring(module: Any) -> Iterator[None]:
         module.eval()
     try:
         # TorchScript's optimiser recompiles for new shapes, which stalls requests, and it gains little here.
-        with torch.no_grad(), torch.jit.optimized_execution(False):
+        with torch.no_grad(), torch.jit.optimized_execution(False):  # type: ignore[attr-defined]
             yield
     finally:
         if training:

@@ -68,7 +68,10 @@ class IndexScorer:
     def _search(
         self, interest: NDArray[np.float32], count: int, bitmap: NDArray[np.uint8] | None = None
     ) -> Rows:
-        options = None if bitmap is None else faiss.SearchParameters(sel=faiss.IDSelectorBitmap(bitmap))
+        options = faiss.SearchParameters()
+        if bitmap is not None:
+            # Faiss holds only pointers, so the selector needs a name for as long as the search runs.
+            options.sel = selector = faiss.IDSelectorBitmap(len(bitmap), faiss.swig_ptr(bitmap))  # noqa: F841
         rows: Rows = self._index.search(_extended(interest[None], 1.0), count, params=options)[1][0]
         return rows[rows >= 0]
 
