@@ -23,6 +23,13 @@ def test_ids_are_returned_as_written(read_saved):
     assert any("--where 'item!=NA'" in hint for hint in log.summary.hints)
 
 
+@pytest.mark.parametrize("ids", [["2", "10", "0"], ["2", "02", "+2"], ["02", "3"]])
+def test_ids_that_are_all_numbers_stay_text_too(read_saved, ids):
+    log = read_saved(["user,item", *(f"{name},{name}" for name in ids * 5)])
+    assert log.events["user_id"].to_list() == items_of(log) == sorted(ids * 5)
+    assert log.summary.users == log.summary.items == len(ids)
+
+
 def test_a_column_of_ids_that_all_end_in_point_zero_is_repaired_and_reported(tmp_path, save):
     save(["user,item", "17850.0,1.0", ",1.0", "12.0,1.5"], "days/1.csv")
     save(["user,item", "17850,2.0"], "days/2.csv")

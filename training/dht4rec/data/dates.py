@@ -37,9 +37,11 @@ def parse_dates(texts: pl.Series, order: str | None, account: Account) -> pl.Ser
     """Return milliseconds, or null for a value that is no date. `order` is DAY_FIRST or MONTH_FIRST."""
     order = order or _day_or_month_first(texts, account)
     usual = _pattern(texts.drop_nulls().first(), order)
+    # polars is five times quicker on a pattern of fixed length.
     if usual and not texts.str.contains(".", literal=True).any():
-        # polars is five times quicker on a pattern of fixed length.
         usual = usual.replace("%.f", "")
+    if usual and texts.str.ends_with("Z").all():
+        usual = usual.replace("%#z", "Z")
     stamps = _first_that_fits(texts, [usual] if usual else [])
     left = (stamps.is_null() & texts.is_not_null()).arg_true()
     if left.is_empty():

@@ -16,7 +16,7 @@ _PLACEHOLDER = (
 
 def clean_ids(rows: Rows, role: str) -> None:
     # Each test runs on the distinct ids, and reaches the rows only if it finds something.
-    distinct = rows[role].unique()
+    distinct = rows.distinct(role)
     blank = distinct.filter(distinct.str.strip_chars() == "")
     column = pl.col(role)
     if len(blank) or distinct.has_nulls():

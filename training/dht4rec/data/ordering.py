@@ -5,6 +5,7 @@ from collections.abc import Callable
 import polars as pl
 
 from dht4rec.data.account import Account
+from dht4rec.data.interning import id_codes
 from dht4rec.data.numerals import parse_numbers
 from dht4rec.data.times import parse_times
 from dht4rec.model.values import MAX_TIMESTAMP_MS
@@ -29,11 +30,9 @@ def order_values(texts: pl.Series, account: Account) -> pl.Series:
 
 def into_histories(rows: pl.DataFrame, users: pl.Series, account: Account) -> pl.DataFrame:
     """`rows` has user, item and type, and may have stamp and order. `users` is the distinct users, sorted."""
-    keys = [key for key in ("stamp", "order") if key in rows.columns]
+    keys: list[str] = [key for key in ("stamp", "order") if key in rows.columns]
     # Sorting on the users' numbers is several times quicker than on their text.
-    rows = rows.with_columns(_USER.cast(pl.Enum(users)).to_physical()).sort(
-        "user", *keys, maintain_order=True
-    )
+    rows = _sorted(rows.with_columns(id_codes(rows["user"], users)), keys, len(users))
     if "stamp" not in keys:
         rows = rows.with_columns(stamp=pl.int_range(1, pl.len() + 1).over("user"))
     else:
@@ -41,6 +40,15 @@ def into_histories(rows: pl.DataFrame, users: pl.Series, account: Account) -> pl
             rows = _spread(rows)
         rows = _without_duplicates(rows, account)
     return rows.select(user_id=pl.lit(users).gather(_USER), item_id="item", timestamp_ms="stamp", type="type")
+
+
+def _sorted(rows: pl.DataFrame, keys: list[str], users: int) -> pl.DataFrame:
+    if keys == ["stamp"]:
+        # One key is quicker than two. With a century of times it has room for two million users.
+        first, span = rows.select(_TIME.min(), span=_TIME.max() - _TIME.min() + 1).row(0)
+        if span * users < 2**63:
+            return rows.sort(_USER.cast(pl.Int64) * span + (_TIME - first), maintain_order=True)
+    return rows.sort("user", *keys, maintain_order=True)
 
 
 def _spread(rows: pl.DataFrame) -> pl.DataFrame:

@@ -45,11 +45,11 @@ def read_events(
     columns = _common_columns(tables, roles, account)
     rows = clean_rows(tables, roles, conditions, options, account)
     described = described_in_log(rows)
+    item_ids = rows.distinct("item")
     events = _events(rows, columns, account)
     if events.is_empty():
         _refuse_empty(tables, account)
 
-    item_ids = events["item_id"].unique()
     if events.height and not all(table.is_dump for table in tables):
         account.hints += doubts_about(events["item_id"], item_ids, "item", columns["item"] or "")
     listed = read_item_tables(item_tables, options, account, item_ids)
@@ -96,7 +96,7 @@ def _common_columns(
 
 
 def _events(rows: Rows, columns: dict[str, str | None], account: Account) -> pl.DataFrame:
-    users = rows["user"].unique().sort()
+    users = rows.distinct("user")
     is_dump = all(table.is_dump for table in rows.tables)
     if not is_dump:
         account.hints += doubts_about(rows["user"], users, "user", columns["user"] or "")

@@ -1,13 +1,14 @@
 """The rows of all tables in one frame of text, each still knowing where it came from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
 from dht4rec.data.account import Account, shown
 from dht4rec.data.columns import Roles
 from dht4rec.data.formats.table import LINE, Table, slot
+from dht4rec.data.interning import distinct_ids
 from dht4rec.data.writing import EXACT_MARK, EXACT_VERSION
 from dht4rec.model.errors import InputError
 
@@ -20,6 +21,7 @@ class Rows:
     account: Account
     frame: pl.DataFrame
     """A column for each role, null where a table lacks it, and TABLE and LINE."""
+    _distinct: dict[str, tuple[int, pl.Series]] = field(default_factory=dict)
 
     @classmethod
     def gather(cls, tables: Sequence[Table], roles: Sequence[Roles], account: Account) -> "Rows":
@@ -50,6 +52,13 @@ class Rows:
 
     def put(self, role: str, values: pl.Series | pl.Expr) -> None:
         self.frame = self.frame.with_columns(values.alias(role))
+        self._distinct.pop(role, None)
+
+    def distinct(self, role: str) -> pl.Series:
+        """Return a column's values once each, sorted. They are found anew only after the rows have changed."""
+        if role not in self._distinct or self._distinct[role][0] != self.frame.height:
+            self._distinct[role] = self.frame.height, distinct_ids(self[role])
+        return self._distinct[role][1]
 
     @property
     def from_dump(self) -> pl.Expr:

@@ -27,6 +27,8 @@ def check_time_format(time_format: str | None) -> None:
 
 def parse_times(texts: pl.Series, time_format: str | None, account: Account) -> pl.Series:
     """Return null for a value that is empty, unreadable, or outside the years 1970 to 9999."""
+    if time_format is None and (stamps := _plain_unix_times(texts)) is not None:
+        return stamps
     texts = texts.str.strip_chars()
     if time_format and "%" in time_format:
         # Python writes a fraction as .%f, which polars would read as a count of nanoseconds.
@@ -40,6 +42,18 @@ def parse_times(texts: pl.Series, time_format: str | None, account: Account) -> 
             stamps = stamps.set(stamps < 1000 * DAY_MS, None)
         stamps = stamps.fill_null(dates)
     return stamps
+
+
+def _plain_unix_times(texts: pl.Series) -> pl.Series | None:
+    """The usual case, in one pass: whole seconds, or whole milliseconds, that can be nothing else."""
+    if texts.head(1).cast(pl.Int64, strict=False).has_nulls():
+        return None
+    whole = texts.cast(pl.Int64, strict=False)
+    if whole.null_count() == texts.null_count():
+        for per_unit, least, most in ((1000, 10**8, MILLISECONDS_FROM - 1), (1, 10**12, 10**13)):
+            if whole.is_between(least, most).all():
+                return whole * per_unit
+    return None
 
 
 def _from_numbers(texts: pl.Series, unit: str | None, account: Account) -> pl.Series:
@@ -65,8 +79,10 @@ def _from_numbers(texts: pl.Series, unit: str | None, account: Account) -> pl.Se
         stamp = ((value - _EXCEL_1970) * DAY_MS).round()
     else:
         per_second = pl.lit(_PER_SECOND.get(unit or "", 1), pl.Int64)
-        for scale in (10**3, 10**6, 10**9) if is_open else ():
-            per_second = pl.when(value >= MILLISECONDS_FROM // 1000 * scale).then(scale).otherwise(per_second)
+        for scale in (10**3, 10**6, 10**9):
+            least = MILLISECONDS_FROM // 1000 * scale
+            if is_open and (real >= least).any():
+                per_second = pl.when(value >= least).then(scale).otherwise(per_second)
         # A float cannot hold nanoseconds, so whole numbers are divided as integers.
         divided = pl.when(per_second > 1).then(pl.col("whole") // (per_second // 1000).clip(1))
         stamp = divided.fill_null((value * 1000 / per_second).round())

@@ -94,6 +94,10 @@ class RowReader:
         self, text: bytes, first: int, is_last: bool, wanted: Sequence[int], account: Account
     ) -> tuple[pl.DataFrame, int, bytes]:
         """Return a block's rows, the number of lines used, and an unfinished record for the next block."""
+        if self._is_plain(text):
+            rows = self._parse(text, self.dialect.separator, wanted)
+            if not rows.select(pl.all_horizontal(pl.all().is_null()).any()).item():
+                return rows.with_columns(line_numbers(first, rows.height)), rows.height, b""
         lines = split_lines(text)
         sizes = lines.str.len_bytes() + 1
         separator = self.dialect.separator
@@ -139,6 +143,12 @@ class RowReader:
                 [rows, self._parse(joined, separator, wanted).with_columns(numbers.filter(keep))]
             )
         return rows.sort(LINE), used, carried
+
+    def _is_plain(self, text: bytes) -> bool:
+        """Tell in one quick pass that there is no quote, and that each line has the right separators."""
+        row = self.dialect.separator.encode() * (self.width - 1) + b"\n"
+        skeleton = text.translate(None, bytes(set(range(256)) - set(row + b'"')))
+        return len(self.dialect.separator) == 1 and skeleton == row * (len(skeleton) // len(row))
 
     def _parse(self, text: bytes, separator: str, wanted: Sequence[int]) -> pl.DataFrame:
         # With a header of our own in front, polars cannot take a first row for a mark or for compression.
