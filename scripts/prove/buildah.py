@@ -48,7 +48,9 @@ class Container:
     """A container of one of the images that images.sh built. Named volumes are folders under `volumes`."""
 
     def __init__(self, target: str, volumes: Path) -> None:
-        self.name = output("buildah", "from", "--pull-never", f"localhost/{target}")
+        self.name = output(
+            "buildah", "from", "--pull-never", "--add-host=redis:127.0.0.1", f"localhost/{target}"
+        )
         self.root = Path(output("buildah", "mount", self.name))
         self.config = json.loads(output("buildah", "inspect", self.name))["Docker"]["config"]
         self._volumes = volumes
@@ -58,7 +60,7 @@ class Container:
 
     def command(self, service: dict[str, Any], *instead: str, flags: Sequence[str] = ()) -> list[str]:
         """Return what runs the service's command, or another, with its environment and its mounts."""
-        flags = [*flags, "--network=host", "--add-host=redis:127.0.0.1"]
+        flags = [*flags, "--network=host"]
         flags += [f"--cap-drop={capability}" for capability in service["cap_drop"]]
         flags += [f"--env={name}={value}" for name, value in service["environment"].items()]
         for mount in service["volumes"]:

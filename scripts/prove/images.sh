@@ -22,7 +22,8 @@ printf '[storage]\ndriver = "vfs"\ngraphroot = "%s/storage"\nrunroot = "%s/run"\
 make_base() {
     local root=${BASE_ROOT:-$work/base} container
     if [ ! -x "$root/usr/bin/pip" ]; then
-        debootstrap --variant=minbase --include=python3-pip,python3-venv bookworm "$root" \
+        # It mounts /proc and /sys. In a namespace of its own, no mount can outlive it and meet the clean-up.
+        unshare --mount debootstrap --variant=minbase --include=python3-pip,python3-venv bookworm "$root" \
             ${DEBIAN_MIRROR:+"$DEBIAN_MIRROR"} >/dev/null
         # What Debian's slim images leave out too.
         rm -rf "${root:?}"/var/{cache/apt,lib/apt/lists}/* "${root:?}"/usr/share/{doc,info,locale,man}/*
