@@ -13,7 +13,7 @@ from tests.support.redis import HOST, RedisServer, require_program, unused_port
 pytestmark = pytest.mark.anyio
 
 EVENTS = {"u": [Event("a", 1)]}
-DOCUMENTED_ACL = "~dht4rec:* +@read +@write +@scripting +@connection -@dangerous +info +cluster|slots"
+DOCUMENTED_ACL = "~dht4rec:* +@read +@write +@scripting -@dangerous +select +asking +info +cluster|slots"
 
 
 @pytest.fixture(scope="module")
