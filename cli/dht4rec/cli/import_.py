@@ -11,7 +11,7 @@ import typer
 from rich.console import Console
 from rich.progress import Progress
 
-from dht4rec.cli.reading import read_log, with_read_options
+from dht4rec.cli.reading import read_item_file, read_log, with_read_options
 from dht4rec.cli.store_flags import TIMEOUT_SECONDS, StorePrefix, StoreUrl
 from dht4rec.model.errors import InputError
 from dht4rec.model.values import Event
@@ -74,7 +74,7 @@ def command(
     reading: "ReadOptions",
 ) -> None:
     """Load logs and item files into the store. It is safe to repeat, and to run while serving."""
-    from dht4rec.data import EVENT_SCHEMA, read_items
+    from dht4rec.data import EVENT_SCHEMA
 
     options = StoreOptions(store_prefix, history_cap, TIMEOUT_SECONDS, idle_expiry_seconds)
     # A mistyped URL is refused here, before the log is read. No file is made until the log has passed.
@@ -83,7 +83,7 @@ def command(
         log = read_log(events, items, reading)
         frames = log.events, log.items
     elif items is not None:
-        frames = EVENT_SCHEMA.to_frame(), read_items(items, reading)
+        frames = EVENT_SCHEMA.to_frame(), read_item_file(items, reading)
     else:
         raise InputError("There is nothing to import. Name a log, or an item file with --items.")
     print("\n".join(asyncio.run(_load(target, *frames)).describe()))
