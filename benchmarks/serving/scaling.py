@@ -108,6 +108,5 @@ def worker_cost(folder, options):
             print(
                 f"A worker with 10,000 items is ready in {statistics.median(starts):.1f} s with {at_start:.0f} MB."
             )
-            print(
-                f"After {options.worker_requests:,} changed requests: {resident_mb(pid):.0f} MB; idle, {idle:.1%} of a core."
-            )
+            print(f"After {options.worker_requests:,} changed requests it has {resident_mb(pid):.0f} MB.")
+            print(f"Idle, it uses {idle:.1%} of a core.")

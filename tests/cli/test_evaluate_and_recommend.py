@@ -91,3 +91,17 @@ def test_a_bad_output_name_is_refused_and_nothing_changes(dht4rec, models_folder
     code, _, err = dht4rec("recommend", models_folder, events, "--out", events.with_name(out))
     assert (code, message in err) == (2, True)
     assert (list(events.parent.iterdir()), events.read_bytes()) == ([events], before)
+
+
+def test_flags_undo_the_filters_that_a_model_recorded(dht4rec, tmp_path):
+    record = {"reading": {"where": ["user_id!=b"]}, "training": {"min_user_events": 2}}
+    model = write_model(tmp_path / "models", record=record)
+    (log := tmp_path / "log.csv").write_text("user_id,item_id\na,1\na,2\nb,1\nb,2\nc,1\n")
+
+    def users(*flags):
+        assert dht4rec("recommend", model, log, "--out", tmp_path / "lists.csv", *flags)[0] == 0
+        return sorted(set(pl.read_csv(tmp_path / "lists.csv")["user_id"]))
+
+    assert users() == ["a"]
+    assert users("--where", "none") == ["a", "b"]
+    assert users("--min-user-events", 1) == ["a", "c"]

@@ -165,3 +165,11 @@ def test_a_first_row_of_words_stays_data(read_saved):
 def test_a_list_is_not_taken_for_an_id(read_saved):
     with pytest.raises(InputError, match="lists in its item column"):
         read_saved(['{"user": "a", "item": [1, 2]}'], "a.jsonl")
+
+
+def test_a_duration_is_not_taken_for_the_time(read_saved):
+    lines = ["user,item,watch_time", "a,1,310", "a,2,12"]
+    with pytest.raises(InputError, match="may be durations"):
+        read_saved(lines)
+    log = read_saved(lines, time_column="none")
+    assert (log.events["item_id"].to_list(), log.summary.unused_columns) == (["1", "2"], ("watch_time",))

@@ -105,7 +105,7 @@ def test_a_number_that_reads_two_ways_stops_only_where_it_matters(read_saved):
 
 
 def test_negative_quantities_are_pointed_at_until_they_are_left_out(read_saved):
-    assert "2 rows have a negative Quantity" in read_saved(SALES).summary.hints[0]
+    assert "Quantity is negative in 2 rows" in read_saved(SALES).summary.hints[0]
     assert read_saved(SALES, where="Quantity>0").summary.hints == ()
 
 
@@ -126,3 +126,41 @@ def test_options_survive_json_and_later_flags_override_them():
     recorded = ReadOptions(user_column=1, where="a>0", event_types=["view"])
     assert ReadOptions.from_json(recorded.to_json()) == recorded
     assert ReadOptions(where="b>0").over(recorded) == ReadOptions("1", where=("b>0",), event_types=("view",))
+
+
+@pytest.mark.parametrize(
+    ("ids", "doubt"),
+    [
+        (["SKU-1", "sku-1"], "differ from another only in case"),
+        (["caf\u00e9", "cafe\u0301"], "how an accent is stored"),
+        (["17850.00", "3"], "a spreadsheet's formatting"),
+        (["1", "2", "1|2"], "lists of other ids"),
+    ],
+)
+def test_doubtful_ids_are_kept_and_pointed_at(read_saved, ids, doubt):
+    log = read_saved(["user,item", *(f"a,{item}" for item in ids)])
+    assert items_of(log) == ids
+    assert [doubt in hint for hint in log.summary.hints] == [True]
+
+
+def test_folder_names_of_a_partitioned_export_become_columns(tmp_path, save):
+    save(["user,item,time", "a,1,1705312800"], "out/run=7/event_type=view/part-0.csv")
+    save(["user,item,time", "a,2,1705312801"], "out/run=7/event_type=buy/part-0.csv")
+    log = read_events(tmp_path / "out")
+    assert log.events.select("item_id", "type").rows() == [("1", "view"), ("2", "buy")]
+    assert items_of(read_events(tmp_path / "out", event_types=["buy"])) == ["2"]
+    assert log.summary.unused_columns == ()
+
+
+def test_a_folders_date_gives_the_time_only_where_the_files_have_none(tmp_path, save):
+    for day in (15, 16):
+        save(["user,item", f"a,{day}"], f"bare/date=2024-01-{day}/0.csv")
+        save(["user,item,ts", f"a,{day},17053128{day}"], f"timed/date=2024-01-{day}/0.csv")
+    assert read_events(tmp_path / "bare").events["timestamp_ms"].to_list() == [1705276800000, 1705363200000]
+    assert read_events(tmp_path / "timed").events["timestamp_ms"].to_list() == [1705312815000, 1705312816000]
+
+
+def test_a_file_with_other_columns_in_a_logs_folder_is_pointed_at(tmp_path, save):
+    save(["user,item,time", "a,1,1705312800"], "out/clicks.csv")
+    save(["user,item,time,reason", "a,1,1705312900,broken"], "out/returns.csv")
+    assert any("only one has 'reason'" in hint for hint in read_events(tmp_path / "out").summary.hints)

@@ -165,5 +165,5 @@ def test_an_order_column_alone_orders_an_untimed_log(read_saved, steps):
 
 
 def test_doubtful_orders_are_pointed_at(read_saved):
-    assert "a time near 0" in read_saved(lines_at(0, 1700000000)).summary.hints[-1]
+    assert "The time is near 0" in read_saved(lines_at(0, 1700000000)).summary.hints[-1]
     assert "--order-column" in read_saved(["user,item,week", "a,1,3"]).summary.hints[0]

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from dht4rec.cli.reading import with_read_options
+from dht4rec.cli.reading import MinItemEvents, MinUserEvents, with_read_options
 from dht4rec.model.errors import needs_extra
 
 if TYPE_CHECKING:
@@ -30,6 +30,8 @@ def command(
     ] = None,
     k: Annotated[int, typer.Option("--k", min=1, max=500, help="The length of each list.")] = 10,
     as_json: Annotated[bool, typer.Option("--json", help="Print the results as JSON.")] = False,
+    min_user_events: MinUserEvents = None,
+    min_item_events: MinItemEvents = None,
     *,
     reading: "ReadOptions",
 ) -> None:
@@ -42,7 +44,7 @@ def command(
         from dht4rec.training.splits import split_sequences
 
     opened = open_model(model)
-    _, sequences = opened.read(events, None, reading)
+    _, sequences = opened.read(events, None, reading, min_user_events, min_item_events)
     recorded = opened.training.get("split")
     parts = split_sequences(
         sequences, split or (recorded if sequences.has_times or recorded != "time" else None)

@@ -14,6 +14,10 @@ if TYPE_CHECKING:
 
     from dht4rec.data import EventLog, ReadOptions
 
+_AS_RECORDED = "Leave out {} with fewer events. By default, as in training."
+MinUserEvents = Annotated[int | None, typer.Option(min=1, metavar="N", help=_AS_RECORDED.format("users"))]
+MinItemEvents = Annotated[int | None, typer.Option(min=1, metavar="N", help=_AS_RECORDED.format("items"))]
+
 _TEXT_FLAGS = {
     "user_column": ("COLUMN", "The column of user ids: a name, or a position from 1."),
     "item_column": ("COLUMN", "The column of item ids."),
@@ -45,7 +49,7 @@ def _flags() -> list[inspect.Parameter]:
             list[str] | None,
             None,
             metavar="TEST",
-            help="Keep rows that pass: 'Quantity>0'. Repeatable.",
+            help="Keep rows that pass: 'Quantity>0'. Repeatable. 'none' drops a model's recorded tests.",
         ),
         _flag("skip_bad_rows", bool, False, help="Skip and count malformed rows instead of stopping."),
     ]

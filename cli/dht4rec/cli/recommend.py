@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from dht4rec.cli.reading import with_read_options
+from dht4rec.cli.reading import MinItemEvents, MinUserEvents, with_read_options
 from dht4rec.model.errors import InputError, needs_extra
 
 if TYPE_CHECKING:
@@ -21,6 +21,8 @@ def command(
     items: Annotated[
         Path | None, typer.Option(help="Today's item file: what is available, and items that are new.")
     ] = None,
+    min_user_events: MinUserEvents = None,
+    min_item_events: MinItemEvents = None,
     *,
     reading: "ReadOptions",
 ) -> None:
@@ -35,7 +37,7 @@ def command(
     if out.resolve() in [Path(source).resolve() for source in (*events, items) if source]:
         raise InputError(f"{out} is one of the inputs, and would be overwritten. Give --out another name.")
     opened = open_model(model)
-    log, sequences = opened.read(events, items, reading)
+    log, sequences = opened.read(events, items, reading, min_user_events, min_item_events)
     opened.recommender.update_items(as_items(log.items))
     rows = write_table(out, user_lists(opened.recommender, sequences, k))
     print(f"Wrote {rows:,} rows for {len(sequences.user_ids):,} users to {out}.")

@@ -1,5 +1,6 @@
 """Open a model, and read a log the way that its manifest says its own log was read."""
 
+import shlex
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -20,19 +21,29 @@ class OpenModel:
     training: Mapping[str, Any]
 
     def read(
-        self, events: Sequence[str], items: Path | None, flags: ReadOptions
+        self,
+        events: Sequence[str],
+        items: Path | None,
+        flags: ReadOptions,
+        min_user_events: int | None,
+        min_item_events: int | None,
     ) -> tuple[EventLog, Sequences]:
         """A flag takes the place of the recorded option of its name."""
         # The recorded title and category columns may be those of an item file, and the model has their values.
-        unused = {} if items else {"title_column": "none", "category_column": "none"}
-        log = read_log(events, items, flags.over(self.reading.with_fields(unused)))
+        named = [name for name in ("title_column", "category_column") if getattr(self.reading, name)]
+        recorded = self.reading.with_fields(dict.fromkeys([] if items else named, "none"))
+        options = flags.over(recorded)
+        if options != flags:
+            print(f"With the model's recorded options: {shlex.join(options.as_flags())}", file=sys.stderr)
+        log = read_log(events, items, options)
         self._warn_of_unknown_items(log)
-        least_user, least_item = (self.training.get(f"min_{kind}_events", 1) for kind in ("user", "item"))
+        least_user = min_user_events or self.training.get("min_user_events", 1)
+        least_item = min_item_events or self.training.get("min_item_events", 1)
         sequences = prepare_sequences(log, least_user, least_item)
         if max(least_user, least_item) > 1:
             print(
-                f"As in training, --min-user-events {least_user} and --min-item-events {least_item} apply: "
-                f"{len(sequences.user_ids):,} of {log.summary.users:,} users remain.",
+                f"With --min-user-events {least_user} and --min-item-events {least_item}, "
+                f"{len(sequences.user_ids):,} of {log.summary.users:,} users remain. Set both to 1 to keep all.",
                 file=sys.stderr,
             )
         return log, sequences

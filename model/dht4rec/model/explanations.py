@@ -66,9 +66,10 @@ def estimate_effects(
     last, size = (sizes.cumsum() - 1)[block], sizes[block].astype(np.float32)
     shares_L = (weights_DL.reshape(-1)[last] / size).reshape(scales, length).sum(axis=0)
     parts_DLW = (contributions_DLW.reshape(-1, width)[last] / size[:, None]).reshape(scales, length, width)
-    parts_LW: Vectors = parts_DLW.sum(axis=0)
+    parts_LW = parts_DLW.sum(axis=0)
     shares_L[-1] = parts_LW[-1] = 0
-    return parts_LW - np.outer(shares_L / max(shares_L.sum(), 1e-12), parts_LW.sum(axis=0))
+    effects_LW: Vectors = parts_LW - np.outer(shares_L / max(shares_L.sum(), 1e-12), parts_LW.sum(axis=0))
+    return effects_LW
 
 
 def measure_effects(

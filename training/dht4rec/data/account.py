@@ -61,6 +61,10 @@ def listing(names: list[str], most: int = 30) -> str:
     return ", ".join(names[:most]) + rest
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def shown(value: object) -> str:
     """Quote a value from a file, short and with no character that a terminal would act on."""
     text = "" if value is None else str(value)

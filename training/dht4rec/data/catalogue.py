@@ -2,12 +2,13 @@
 
 import ast
 import json
+import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import polars as pl
 
-from dht4rec.data.account import Account, listing, shown
+from dht4rec.data.account import Account, counted, listing, shown
 from dht4rec.data.columns import Chooser, Roles, find_column, role_names
 from dht4rec.data.formats.table import Table
 from dht4rec.data.ids import clean_ids
@@ -39,7 +40,7 @@ def read_item_tables(
     frames = [_read(table, options, own, logged) for table in tables]
     items = merged([ITEM_SCHEMA.to_frame(), *frames])
     if repeats := sum(frame.height for frame in frames) - items.height:
-        own.note(f"{repeats:,} rows describe an item again; the last value given counts.")
+        own.note(f"An item comes again in {counted(repeats, 'row')}; the last value given counts.")
     for note in [*own.notes, *(f"Skipped {count:,}: {reason}." for reason, count in own.skipped.items())]:
         account.note(f"Item file: {note}")
     for hint in own.hints:
@@ -75,7 +76,7 @@ def _read(table: Table, options: ReadOptions, account: Account, logged: pl.Serie
 def _readable(titles: pl.Series) -> pl.Series:
     """Remove terminal colours, NULs and the like, and no-break spaces, which would defeat a search by title."""
     titles = titles.str.replace_all(r"\x1b\[[0-9;]*m|[\x00-\x08\x0b-\x1f\x7f]", "")
-    return titles.str.replace_all("\xa0", " ", literal=True)
+    return titles.str.replace_all("\xa0", " ", literal=True).str.normalize("NFC")
 
 
 def _item_roles(table: Table, options: ReadOptions, logged: pl.Series | None) -> Roles:
@@ -89,7 +90,10 @@ def _item_roles(table: Table, options: ReadOptions, logged: pl.Series | None) ->
     for role, asked in (("title", options.title_column), ("categories", options.category_column)):
         chooser.describe(role, asked)
     chooser.describe("available", None)
-    if len(chooser.roles) == 1:
+    is_declined = any(
+        chooser.declines(asked or "") for asked in (options.title_column, options.category_column)
+    )
+    if len(chooser.roles) == 1 and not is_declined:
         raise InputError(
             f"The item file {table.name} has no title, categories or available among "
             f"{listing(list(map(shown, table.columns)))}. Name one with --title-column or --category-column."
@@ -129,7 +133,9 @@ def split_categories(texts: pl.Series, separator: str = "|", *, exact: bool = Fa
         names = _as_list(text)
         if names is not None and exact:
             return names
-        names = [name.strip() for name in (text.split(separator) if names is None else names)]
+        names = text.split(separator) if names is None else names
+        # macOS writes an accent as a character of its own, which would make one category two.
+        names = [unicodedata.normalize("NFC", name.strip()) for name in names]
         return list(dict.fromkeys(name for name in names if name and name != _NO_CATEGORY))
 
     distinct = texts.drop_nulls().unique()

@@ -1,11 +1,12 @@
 """From a log's text to the rows that count. Each row that does not is skipped for one reason, the first."""
 
 import shlex
+import time
 from collections.abc import Sequence
 
 import polars as pl
 
-from dht4rec.data.account import Account, listing
+from dht4rec.data.account import Account, counted, listing
 from dht4rec.data.columns import Roles, find_column, require_column
 from dht4rec.data.conditions import Condition
 from dht4rec.data.formats.table import Table
@@ -15,7 +16,7 @@ from dht4rec.data.numerals import parse_numbers
 from dht4rec.data.options import ReadOptions
 from dht4rec.data.ordering import order_values
 from dht4rec.data.rows import TABLE, Rows
-from dht4rec.data.times import parse_times
+from dht4rec.data.times import DAY_MS, parse_times
 from dht4rec.model.errors import InputError
 from dht4rec.model.values import UNTIMED_BEFORE_MS
 
@@ -112,7 +113,7 @@ def _point_at_returns(rows: Rows, roles: Sequence[Roles]) -> None:
         number = next(number for number, chosen in enumerate(roles) if "quantity" in chosen)
         name = rows.tables[number].columns[roles[number]["quantity"]]
         rows.account.hint(
-            f"{returns:,} rows have a negative {name}, as returns do, and count as events. "
+            f"{name} is negative in {counted(returns, 'row')}, as in returns, which count as events. "
             f"Leave them out with --where {shlex.quote(f'{name}>0')}."
         )
 
@@ -136,7 +137,12 @@ def _require_times(rows: Rows, timed_logs: list[int]) -> None:
     early = rows.frame.select(is_early.sum()).item()
     if early and (rows["stamp"] >= UNTIMED_BEFORE_MS).any():
         rows.account.hint(
-            f"{early:,} rows have a time near 0, which puts them before all others. See --where."
+            f"The time is near 0 in {counted(early, 'row')}, which sorts before all others. See --where."
+        )
+    if late := int((rows["stamp"] > time.time() * 1000 + DAY_MS).sum()):
+        rows.account.hint(
+            f"The time is in the future in {counted(late, 'row')}, which stays newer than any live event. "
+            "Check --time-format, or see --where."
         )
 
 

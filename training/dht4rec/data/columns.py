@@ -3,11 +3,11 @@
 import re
 from dataclasses import dataclass, field
 
-from dht4rec.data.account import listing, shown
+from dht4rec.data.account import counted, listing, shown
 from dht4rec.data.formats.table import Table
-from dht4rec.data.names import best_named, is_another_time, is_code, key, rank
+from dht4rec.data.names import best_named, is_another_time, is_code, key, may_be_duration, rank
 from dht4rec.data.options import ReadOptions
-from dht4rec.data.shapes import is_clock, is_date, is_number, is_unix_time, mostly
+from dht4rec.data.shapes import is_clock, is_compact_date, is_date, is_number, is_unix_time, mostly
 from dht4rec.model.errors import InputError
 
 Roles = dict[str, int]
@@ -95,8 +95,9 @@ class Chooser:
         values = self.table.values(position)
         example = f", like {shown(max(values, key=values.count))}" if values else ""
         return (
-            f"{shown(self.table.columns[position])} (column {position + 1}: {len(set(values)):,} different "
-            f"values in the first {self.table.sample.height:,} rows{example})"
+            f"{shown(self.table.columns[position])} (column {position + 1}: "
+            f"{counted(len(set(values)), 'distinct value')} in the first "
+            f"{counted(self.table.sample.height, 'row')}{example})"
         )
 
     def describe(self, role: str, asked: str | None, among: list[int] | None = None) -> None:
@@ -188,8 +189,11 @@ def _find_time(chooser: Chooser, options: ReadOptions) -> None:
     candidates = chooser.named("time", [at for at in others if at not in small])
     if not candidates:
         timely = re.compile("time|date|stamp|^column|_at$", re.IGNORECASE).search
+        compact = [at for at in others if mostly(is_compact_date, values[at])]
         candidates = dates + [
-            at for at in stamps if timely(table.columns[at]) and not is_another_time(table.columns[at])
+            at
+            for at in stamps + compact
+            if timely(table.columns[at]) and not is_another_time(table.columns[at])
         ]
     chooser.settle("time", candidates)
 
@@ -203,11 +207,14 @@ def _find_time(chooser: Chooser, options: ReadOptions) -> None:
                 "Pass --time-column with its name to use it, or --time-column none to go by file order."
             )
         return
+    name, sample = table.columns[chooser.roles["time"]], values[chooser.roles["time"]]
+    if may_be_duration(name) and mostly(lambda value: is_number(value) and not is_unix_time(value), sample):
+        raise InputError(
+            f"In {table.name}, {shown(name)} holds values like {shown(sample[0])}, which may be durations. "
+            "Pass --time-column with its name if they are times, or --time-column none to go by file order."
+        )
     has_clock = re.compile(r"\d:\d\d").search
-    if not any(
-        has_clock(value.replace("00:00:00", "")) or is_unix_time(value)
-        for value in values[chooser.roles["time"]]
-    ):
+    if not any(has_clock(value.replace("00:00:00", "")) or is_unix_time(value) for value in sample):
         named = chooser.named("clock", clocks) if table.has_header else clocks
         if len(named) > 1:
             raise InputError(f"{table.name} has several times of day. Choose with --time-column DATE+TIME.")

@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from dht4rec.data.account import counted
 from dht4rec.data.numerals import parse_numbers
 from dht4rec.data.rows import Rows
 from dht4rec.data.times import parse_times
@@ -63,7 +64,9 @@ class Condition:
             compare = _ORDERINGS[self.sign]
             cells = cells.set(cells.str.contains(_NO_VALUE), None)
             if empty := int((cells.is_null() & ~exempt).sum()):
-                rows.account.note(f"{empty:,} rows have no {self.column}, and so fail --where {self.text!r}.")
+                rows.account.note(
+                    f"No {self.column} in {counted(empty, 'row')}, which fails --where {self.text!r}."
+                )
             if self.moment_ms is None:
                 passes, otherwise = (compare(numbers, self.number) for numbers in parse_numbers(cells))
             else:

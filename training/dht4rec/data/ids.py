@@ -4,11 +4,13 @@ import shlex
 
 import polars as pl
 
+from dht4rec.data.account import counted
 from dht4rec.data.rows import TABLE, Rows
 from dht4rec.model.values import MAX_ID_LENGTH
 
 _WHOLE_WITH_POINT = r"^-?[0-9]+\.0$"
 _ROUNDED = r"^[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+$"
+_FORMATTED = r'^(?:-?[0-9]+(?:,0+|\.00+)|="[^"]*")$'
 _PLACEHOLDER = (
     r"(?i)^(?:n/?a|#n/a|nan|null|none|nil|\\N|<na>|undefined|\(not set\)|unknown|guest|anonymous|-1?|0)$"
 )
@@ -69,18 +71,40 @@ def doubts_about(ids: pl.Series, distinct: pl.Series, role: str, column: str) ->
         # 0 is an ordinary id in many logs, and "guest" only where it stands for far more than one user.
         if placeholder != "0" or (role == "user" and count > 50 * len(ids) / len(distinct)):
             hints.append(
-                f"{count:,} events have the {role} id {placeholder!r}, which is kept as one {role}. If it "
+                f"The {role} id {placeholder!r}, in {counted(count, 'event')}, is kept as one {role}. If it "
                 f"means that there is none, pass --where {shlex.quote(f'{column}!={placeholder}')}."
             )
     faults = {
         "look like numbers that a spreadsheet rounded (1.23E+15), so several may have become one. "
         "Export the column as text": distinct.str.contains(_ROUNDED),
         "begin or end with a space, which is kept as part of the id": distinct != distinct.str.strip_chars(),
+        "differ from another only in case or in how an accent is stored, and are kept apart": _twins(
+            distinct
+        ),
+        'carry a spreadsheet\'s formatting (17850,0 or 17850.00 or ="17850"), which is kept as part of the id. '
+        "Export the column as text": distinct.str.contains(_FORMATTED),
+        "look like lists of other ids, and each is kept as one. Give each a row of its own": _lists(distinct),
     }
     points = distinct.filter(distinct.str.contains(_WHOLE_WITH_POINT))
     faults["come both with and without .0, and are kept apart"] = points.str.strip_suffix(".0").is_in(
         distinct.implode()
     )
     return hints + [
-        f"{int(found.sum()):,} {role} ids {fault}." for fault, found in faults.items() if found.any()
+        f"Some {role} ids ({int(found.sum()):,}) {fault}." for fault, found in faults.items() if found.any()
     ]
+
+
+def _twins(distinct: pl.Series) -> pl.Series:
+    # One of two twins has a capital or an accent, and the ids of most logs have neither.
+    if not distinct.str.contains(r"[A-Z[:^ascii:]]").any():
+        return pl.Series([False])
+    return distinct.str.normalize("NFC").str.to_lowercase().is_duplicated()
+
+
+def _lists(distinct: pl.Series) -> pl.Series:
+    """Titles have commas too, so a list is told by parts that are all ids themselves."""
+    parts = distinct.filter(distinct.str.contains("[,;|]")).str.extract_all(r"[^,;|\s](?:[^,;|]*[^,;|\s])?")
+    if parts.is_empty():
+        return pl.Series([False])
+    known = parts.list.eval(pl.element().is_in(distinct.implode())).list.all()
+    return known & (parts.list.len() > 1)

@@ -11,6 +11,7 @@ from dht4rec.data.columns import find_column
 from dht4rec.data.formats import open_tables
 from dht4rec.data.formats.frames import is_frame, open_frame
 from dht4rec.data.formats.layouts import SEQUENCES
+from dht4rec.data.formats.partitions import with_partitions
 from dht4rec.data.formats.table import Table
 from dht4rec.data.names import key, rank
 from dht4rec.data.options import ReadOptions
@@ -27,6 +28,7 @@ _PUBLISHED_SETS = {
     r"u\.data": r"u\.(genre|info|occupation|user)|u[1-5ab]\.(base|test)",
     r"ratings\.dat": r"(users|tags)\.dat",
     r"movies\.csv": r"(links|tags|genome-scores|genome-tags)\.csv",
+    r"movie\.csv": r"(link|tag|genome_scores|genome_tags)\.csv",
     r".*\.inter": r".*\.(user|kg|link|net)",
 }
 _ITEM_FILE_NAME = re.compile("item|product|movie|catalog|meta|article")
@@ -47,7 +49,7 @@ def open_input(given: Any, options: ReadOptions, account: Account) -> list[Table
         if not opened:
             account.note("empty.", source.name)
         tables += opened
-    tables += [open_frame(part) for part in parts if is_frame(part)]
+    tables = with_partitions(tables) + [open_frame(part) for part in parts if is_frame(part)]
     if not tables:
         raise InputError(
             f"{listing(list(map(str, parts)), 4)} is empty: it holds no events or items. Check the export."

@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from dht4rec.data.account import counted, listing, shown
 from dht4rec.data.options import ReadOptions
 from dht4rec.model.values import Item, format_timestamp
 
@@ -41,6 +42,8 @@ class Summary:
     """What the reader decided."""
     hints: tuple[str, ...] = ()
     """What the user may want to decide otherwise."""
+    unused_columns: tuple[str, ...] = ()
+    """The first file's columns that have no role."""
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -53,6 +56,7 @@ class Summary:
             "first": None if self.first_ms is None else format_timestamp(self.first_ms),
             "last": None if self.last_ms is None else format_timestamp(self.last_ms),
             "other_columns": {role: name for role, name in self.columns.items() if role not in _MAIN_ROLES},
+            "unused_columns": list(self.unused_columns),
             "types": dict(self.types),
             "titled_items": self.titled_items,
             "files": list(self.files),
@@ -65,10 +69,12 @@ class Summary:
         source = self.files[0] if len(self.files) == 1 else f"{len(self.files):,} files"
         taken = ", ".join(f"{role} = {name}" for role, name in self.columns.items() if name)
         lines = [
-            f"Read {self.rows:,} rows from {source}: "
-            f"{self.events:,} events, {self.users:,} users, {self.items:,} items.",
+            f"Read {counted(self.rows, 'row')} from {source}: {counted(self.events, 'event')}, "
+            f"{counted(self.users, 'user')}, {counted(self.items, 'item')}.",
             f"Columns: {taken}.",
         ]
+        if self.unused_columns:
+            lines.append(f"Columns with no role: {listing(list(map(shown, self.unused_columns)), 12)}.")
         if self.first_ms is not None and self.last_ms is not None:
             lines.append(f"Times: {format_timestamp(self.first_ms)} to {format_timestamp(self.last_ms)}.")
         if self.types:

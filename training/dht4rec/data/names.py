@@ -111,10 +111,14 @@ def is_another_time(name: str) -> bool:
     return _NOT_THE_EVENTS_TIME.search(key(name)) is not None
 
 
+def may_be_duration(name: str) -> bool:
+    return re.match("(watch|play|view|visit)time", key(name)) is not None
+
+
 def is_code(name: str) -> bool:
     """Tell the columns whose long numbers are not Unix times."""
     return re.search(f"({_ID}|sku|phone|order|invoice|{_PEOPLE})$", key(name)) is not None
 
 
 def is_basket(name: str) -> bool:
-    return key(name) in ("items", "lineitems", "products", "orderitems", "lines")
+    return key(name) in ("items", "lineitems", "products", "orderitems", "lines", "events")

@@ -47,6 +47,19 @@ class ReadOptions:
             raise InputError(f"{unknown[0]!r} is not a reading option. They are: {', '.join(known)}.")
         return replace(self, **changes)
 
+    def as_flags(self) -> list[str]:
+        """Return the words of a command line that sets these options."""
+        words = []
+        for name, value in vars(self).items():
+            flag = "--" + name.replace("_", "-")
+            if name == "where":
+                words += [word for test in value for word in (flag, test)]
+            elif value is True:
+                words.append(flag)
+            elif value:
+                words += [flag, value if isinstance(value, str) else ",".join(value)]
+        return words
+
     def over(self, recorded: "ReadOptions") -> "ReadOptions":
         """Return the recorded options, with those that are set here in their place."""
         return recorded.with_fields({name: value for name, value in vars(self).items() if value})

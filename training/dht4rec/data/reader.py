@@ -1,11 +1,12 @@
 """The one reader behind every command: files or frames in, histories and an account of them out."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
-from dht4rec.data.account import Account, listing
+from dht4rec.data.account import Account, listing, shown
 from dht4rec.data.catalogue import described_in_log, merged, read_item_tables
 from dht4rec.data.cleaning import clean_rows
 from dht4rec.data.columns import Roles, event_roles, role_names
@@ -14,7 +15,7 @@ from dht4rec.data.formats.table import Table
 from dht4rec.data.ids import doubts_about
 from dht4rec.data.inputs import describes_items, open_input, sort_tables
 from dht4rec.data.log import EVENT_SCHEMA, EventLog, Summary
-from dht4rec.data.names import rank
+from dht4rec.data.names import key, rank
 from dht4rec.data.options import ReadOptions
 from dht4rec.data.ordering import into_histories
 from dht4rec.data.rows import Rows
@@ -35,7 +36,7 @@ def read_events(
     """
     options = (options or ReadOptions()).with_fields(option_fields)
     check_time_format(options.time_format)
-    conditions = [Condition.parse(text) for text in options.where]
+    conditions = [Condition.parse(text) for text in options.where if text != "none"]
     account = Account(options.skip_bad_rows)
     tables, item_tables = sort_tables(open_input(source, options, account), options, account)
     if items is not None:
@@ -43,6 +44,7 @@ def read_events(
 
     roles = [event_roles(table, options, has_item_file=bool(item_tables)) for table in tables]
     columns = _common_columns(tables, roles, account)
+    _point_at_odd_files(tables, account)
     rows = clean_rows(tables, roles, conditions, options, account)
     described = described_in_log(rows)
     item_ids = rows.distinct("item")
@@ -57,6 +59,7 @@ def read_events(
         account.hint("No id in the item file occurs in the log. Check that the two belong together.")
     catalogue = merged([described, listed])
     summary = _summary(events, item_ids, catalogue, tables, columns, account)
+    summary = replace(summary, unused_columns=_unused_columns(tables[0], roles[0]))
     return EventLog(events, catalogue, summary.last_ms is not None, options, summary)
 
 
@@ -93,6 +96,24 @@ def _common_columns(
         if own != names[0]:
             account.note(", ".join(f"{role} = {name}" for role, name in own.items()) + ".", table.name)
     return names[0]
+
+
+def _point_at_odd_files(tables: Sequence[Table], account: Account) -> None:
+    """Tags, returns or last week's lists have a user and an item too, and may lie in the log's folder."""
+    logs = [table for table in tables if not table.is_dump]
+    for table in logs[1:]:
+        if odd := sorted(set(map(key, table.columns)) ^ set(map(key, logs[0].columns))):
+            names = [name for name in (*table.columns, *logs[0].columns) if key(name) in odd]
+            account.hint(
+                f"{logs[0].name} and {table.name} are read as one log, but only one has "
+                f"{listing(list(map(shown, names)), 3)}. If they are not one, name the log's files alone."
+            )
+            return
+
+
+def _unused_columns(table: Table, roles: Roles) -> tuple[str, ...]:
+    unused = [name for at, name in enumerate(table.columns) if at not in roles.values() and table.values(at)]
+    return () if table.is_dump else tuple(unused)
 
 
 def _events(rows: Rows, columns: dict[str, str | None], account: Account) -> pl.DataFrame:

@@ -13,6 +13,8 @@ is_date = re.compile(
     rf"|\d\d?[-/ ]{MONTH}[-/, ]+\d\d(?:\d\d)?|{MONTH} \d\d?,? (?:\d{{4}}|\d\d(?=:)))(?![\d./-])",
     re.IGNORECASE,
 ).match
+COMPACT_DATE = r"^(?:199|20[0-9])[0-9](?:0[1-9]|1[0-2])[0-3][0-9](?:[0-9]{2}){0,3}$"
+is_compact_date = re.compile(COMPACT_DATE).match
 is_clock = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?\s?([AP]M|Z|UTC|[+-][\d:]+)?", re.IGNORECASE).fullmatch
 is_unix_time = re.compile(r"([6-9]\d{8}|1\d{9})(\d{3}){0,3}(\.\d+)?").fullmatch
 """From 1989 to 2033, in any unit."""

@@ -5,6 +5,7 @@ import polars as pl
 from dht4rec.data.account import Account, shown
 from dht4rec.data.dates import DAY_FIRST, MONTH_FIRST, parse_dates, parse_with_pattern
 from dht4rec.data.numerals import parse_numbers
+from dht4rec.data.shapes import COMPACT_DATE
 from dht4rec.model.errors import InputError
 from dht4rec.model.values import MAX_TIMESTAMP_MS, MILLISECONDS_FROM
 
@@ -13,7 +14,6 @@ DAY_MS = 86_400_000
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _EXCEL_1970, _EXCEL_2100 = 25_569, 73_051
 _COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
-_COMPACT_DATE = r"^(?:199|20[0-9])[0-9](?:0[1-9]|1[0-2])[0-3][0-9](?:[0-9]{2}){0,3}$"
 
 
 def check_time_format(time_format: str | None) -> None:
@@ -93,7 +93,7 @@ def _compact_dates(texts: pl.Series, whole: pl.Series, account: Account) -> pl.S
     """Read 20240131 as a date. As a Unix time it would lie in 1970, or with more digits in 1976 or 2611."""
     numbers = texts.filter(whole.is_not_null()).head(10_000)
     pattern = _COMPACT.get(len(numbers[0])) if len(numbers) else None
-    if pattern is None or numbers.str.contains(_COMPACT_DATE).sum() < 0.95 * len(numbers):
+    if pattern is None or numbers.str.contains(COMPACT_DATE).sum() < 0.95 * len(numbers):
         return None
     account.note(f"Times were read as dates without separators ({pattern}).")
     return parse_with_pattern(texts, pattern)

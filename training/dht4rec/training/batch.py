@@ -10,7 +10,6 @@ import polars as pl
 
 from dht4rec.model.errors import ModelError
 from dht4rec.model.query import Query, Recommendation
-from dht4rec.model.values import History
 from dht4rec.training.metrics import MAX_HISTORY
 from dht4rec.training.sequences import Indices, Sequences
 
@@ -31,7 +30,8 @@ def recommend_all(
             users[start : start + _BATCH].tolist(), ends[start : start + _BATCH].tolist(), strict=True
         )
         queries = [
-            Query(history_before(sequences, user, end), sequences.user_ids[user], k) for user, end in batch
+            Query(sequences.history(user, end, MAX_HISTORY), sequences.user_ids[user], k)
+            for user, end in batch
         ]
         for answer in recommender.recommend_batch(queries):
             if not all(math.isfinite(item.score) for item in answer.items):
@@ -40,12 +40,6 @@ def recommend_all(
                     "Train it again with a lower learning rate."
                 )
             yield answer
-
-
-def history_before(sequences: Sequences, user: int, end: int) -> History:
-    span = slice(max(sequences.offsets[user], end - MAX_HISTORY), end)
-    item_ids = [sequences.item_ids[item] for item in sequences.items[span].tolist()]
-    return History(item_ids, sequences.timestamps_ms[span])
 
 
 def user_lists(recommender: "Recommender", sequences: Sequences, k: int) -> Iterator[pl.DataFrame]:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from dht4rec.data.account import counted
+
 if TYPE_CHECKING:
     from dht4rec.training.evaluation import Evaluation
 
@@ -96,7 +98,3 @@ def warnings(evaluation: Evaluation) -> list[str]:
         f"In {evaluation.tied_share:.1%} of the cases the target has the timestamp of the event before it, so "
         "the order of the file decides what is predicted. --split time scores such events together."
     ]
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -27,7 +27,7 @@ def softmax_loss(
     `met_BN` is the query from which an item counts as seen, and so leaves the softmax. `log_chance_N` is each
     candidate's log probability of having been sampled; a query's own targets are there for certain.
     """
-    loss: Tensor = _SoftmaxLoss.apply(
+    loss: Tensor = _SoftmaxLoss.apply(  # type: ignore[no-untyped-call]
         interest_BQW, vectors_NW, biases_N, targets_BQK, weights_BQK, met_BN, log_chance_N
     )
     return loss

@@ -86,16 +86,17 @@ class Sequences:
         present = self.item_counts > 0
         return replace(
             self,
-            user_ids=[self.user_ids[user] for user in users],
-            item_ids=[self.item_ids[item] for item in np.flatnonzero(present)],
+            user_ids=[self.user_ids[user] for user in users.tolist()],
+            item_ids=[self.item_ids[item] for item in np.flatnonzero(present).tolist()],
             offsets=offsets_of(self.lengths[users]),
             items=(np.cumsum(present) - 1)[self.items[positions]],
             timestamps_ms=self.timestamps_ms[positions],
         )
 
-    def history(self, user: int, end: int | None = None) -> History:
-        """The user's steps before the position `end`, or all of them, as a `Recommender` takes them."""
-        span = slice(self.offsets[user], self.offsets[user + 1] if end is None else end)
+    def history(self, user: int, end: int | None = None, newest: int | None = None) -> History:
+        """The user's steps before the position `end`, at most `newest` of them, as a `Recommender` takes them."""
+        end = self.offsets[user + 1] if end is None else end
+        span = slice(self.offsets[user] if newest is None else max(self.offsets[user], end - newest), end)
         return History([self.item_ids[item] for item in self.items[span].tolist()], self.timestamps_ms[span])
 
 

@@ -6,6 +6,7 @@ import os
 import time
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
@@ -30,7 +31,7 @@ class Snapshots:
         if started < self._due:
             return
         tensors = self._weights()
-        counters = {}
+        counters: dict[str, Any] = {}
         for number, optimizer in enumerate(trainer.optimizers):
             for index, state in optimizer.state_dict()["state"].items():
                 for name, value in state.items():

@@ -23,6 +23,7 @@ _GENRES = (
     "Musical Mystery Romance Sci-Fi Thriller War Western"
 )
 _FIRST_GENRE = 5
+_is_rating = re.compile(r"[0-5](\.\d+)?").fullmatch
 _BY_NAME = {
     r"u\.data|u[1-5ab]\.(base|test)|ratings\.dat": ("MovieLens ratings", _RATINGS),
     r"movies\.dat": ("MovieLens films", _MOVIES),
@@ -84,6 +85,8 @@ def are_sequences(lines: Sequence[str]) -> bool:
     if not items or any(mostly(is_date, column) for column in columns):
         return False
     if width > 2 and sum(mostly(is_unix_time, column) for column in columns) == 1:
+        return False
+    if share >= 0.8 and any(all(map(_is_rating, column)) for column in columns[1:]):
         return False
     are_codes = mostly(has_digit, items)
     starts_with_header = are_codes and not any(map(has_digit, rows[0]))

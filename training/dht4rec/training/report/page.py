@@ -11,13 +11,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from dht4rec.data import EventLog
+from dht4rec.data.account import counted
 from dht4rec.model.drawing import draw_tree
 from dht4rec.model.query import ScoredItem
 from dht4rec.model.values import format_timestamp
 from dht4rec.training import headline
-from dht4rec.training.batch import history_before
 from dht4rec.training.evaluation import Evaluation
 from dht4rec.training.lists import Histories
+from dht4rec.training.metrics import MAX_HISTORY
 from dht4rec.training.report.charts import Columns, Line, ticks
 from dht4rec.training.sequences import Sequences
 from dht4rec.training.slices import LENGTH_GROUPS, length_groups
@@ -55,7 +56,7 @@ def render_report(
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(count="{:,}".format, score="{:.4f}".format, counted=headline.counted)
+    environment.filters.update(count="{:,}".format, score="{:.4f}".format, counted=counted)
     sequences = split.sequences
     lengths = np.bincount(length_groups(sequences.lengths), minlength=len(LENGTH_GROUPS))
     return environment.get_template("report.html").render(
@@ -113,7 +114,7 @@ def _examples(split: Split, recommender: Recommender, k: int) -> list[Example]:
     examples = []
     for case, name in picked.items():
         user, start = int(cases.users[case]), int(cases.starts[case])
-        history = history_before(sequences, user, start)
+        history = sequences.history(user, start, MAX_HISTORY)
         answer = recommender.recommend(history, k, user_id=sequences.user_ids[user], explain=True)
         if answer.tree is None:
             continue
