@@ -1,8 +1,10 @@
 import json
+import os
+import subprocess
+import sys
+from functools import partial
 
 import pytest
-
-from dht4rec.cli.main import main
 
 LINES = [
     "Customer,SKU,Date,Qty,Event",
@@ -13,13 +15,8 @@ LINES = [
 
 
 @pytest.fixture
-def inspect_log(capsys):
-    def run(*arguments):
-        with pytest.raises(SystemExit) as stop:
-            main(["inspect", *map(str, arguments)])
-        return stop.value.code, *capsys.readouterr()
-
-    return run
+def inspect_log(dht4rec):
+    return partial(dht4rec, "inspect")
 
 
 def test_json_has_the_promised_fields(inspect_log, save):
@@ -55,3 +52,9 @@ def test_a_mistake_exits_2_with_the_cause_on_standard_error(inspect_log, save):
     assert (code, out) == (2, "")
     assert error.startswith("Error: ")
     assert "no column 'Buyer'" in error
+
+
+def test_a_name_that_the_output_cannot_encode_is_escaped(save):
+    command = [sys.executable, "-m", "dht4rec.cli", "inspect", save(["user,item,größe", "a,1,2"])]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert rb"gr\xf6\xdfe" in printed

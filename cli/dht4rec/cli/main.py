@@ -1,5 +1,6 @@
 """The dht4rec command. Each subcommand is the function `command` of a module beside this one."""
 
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -36,6 +37,9 @@ def build_app(names: Sequence[str] = tuple(COMMAND_MODULES)) -> typer.Typer:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A pipe on Windows, or an ASCII locale, cannot write every name that a log may hold.
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Loading only the command that was asked for keeps the start quick.
     names = [name for name in arguments[:1] if name in COMMAND_MODULES] or list(COMMAND_MODULES)
     try:
