@@ -2,6 +2,7 @@ import errno
 import os
 import stat
 from dataclasses import replace
+from zipfile import ZipFile, is_zipfile
 
 import numpy as np
 import pytest
@@ -129,3 +130,12 @@ def test_a_full_disk_leaves_nothing_behind(tmp_path, monkeypatch):
     with pytest.raises(ModelError, match="No space left"):
         write_model(tmp_path)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_no_file_holds_a_path_of_the_machine_that_trained(models_folder):
+    for path in models_folder.glob("*/network.*"):
+        content = path.read_bytes()
+        if is_zipfile(path):
+            with ZipFile(path) as archive:
+                content = b"".join(map(archive.read, archive.namelist()))
+        assert b"network.py" not in content

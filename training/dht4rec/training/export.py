@@ -6,6 +6,7 @@ import json
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
+from zipfile import ZipFile, ZipInfo
 
 import torch
 from safetensors.torch import save as save_tensors
@@ -79,10 +80,19 @@ def _write_network(folder: Path, network: Network) -> None:
     (folder / layout.CHECKPOINT).write_bytes(save_tensors(tensors))
     (folder / layout.ONNX_NETWORK).write_bytes(to_onnx(network, explaining=False))
     (folder / layout.ONNX_EXPLAIN).write_bytes(to_onnx(network, explaining=True))
-    script = io.BytesIO()
+    (folder / layout.TORCHSCRIPT).write_bytes(_to_torchscript(network))
+
+
+def _to_torchscript(network: Network) -> bytes:
+    """Leave out the debug records, which hold the paths of the machine that trained."""
+    traced, stripped = io.BytesIO(), io.BytesIO()
     with tracing_quietly():
-        torch.jit.save(trace(network), script)
-    (folder / layout.TORCHSCRIPT).write_bytes(script.getvalue())
+        torch.jit.save(trace(network), traced)
+    with ZipFile(traced) as source, ZipFile(stripped, "w") as target:
+        for name in source.namelist():
+            if not name.endswith(".debug_pkl"):
+                target.writestr(ZipInfo(name), source.read(name))
+    return stripped.getvalue()
 
 
 def _check_network(folder: Path, network: Network, catalogue: Catalogue) -> None:

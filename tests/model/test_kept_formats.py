@@ -1,0 +1,47 @@
+"""Model folders as earlier releases wrote them. Never change these files: a new format gets a new folder.
+
+They were trained on a generated shop. Format 1 has a version in the paper's form, with user vectors, and a
+causal one with item content, a repeat term and an index. `answers.json` has what that release answered.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from dht4rec.model import Event, History, Item, Recommender, versions
+from dht4rec.model.folder import FORMAT_VERSION
+
+STEPS = [(3, 0), (17, 40), (3, 90), (25, 90_000), (41, 90_030), (8, 90_100)]
+HISTORY = History.of(Event(f"sku-{item}", 1_750_000_000_000 + 1000 * seconds) for item, seconds in STEPS)
+CANDIDATES = ["new", "sku-3", "sku-5", "sku-30", "sku-50"]
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1))
+def kept(request, tmp_path):
+    return shutil.copytree(Path(__file__).parent / f"format_{request.param}", tmp_path / "kept")
+
+
+@pytest.mark.parametrize("backend", ["onnx", "torchscript"])
+def test_a_kept_version_answers_as_it_did(kept, backend):
+    answers = json.loads((kept / "answers.json").read_text())
+    assert list(answers) == versions.list_versions(kept / "models")
+    for version, expected in answers.items():
+        recommender = Recommender.load(kept / "models" / version, backend=backend, device="cpu")
+        known = recommender.item("sku-3")
+        recommender.update_items([Item("new", known.title, known.categories)])
+        answer = recommender.recommend(
+            HISTORY, 5, user_id="7", include_tree=True, candidates=CANDIDATES, exclude_seen=False
+        )
+        assert [[item.item_id, item.title, item.score] for item in answer.items] == [
+            [item_id, title, pytest.approx(score, abs=1e-3)] for item_id, title, score in expected["items"]
+        ]
+        assert [node.id for node in answer.tree.nodes()] == expected["nodes"]
+
+
+def test_a_kept_folder_is_listed_and_rolled_back(kept, dht4rec):
+    listed = json.loads(dht4rec("models", kept / "models", "--json")[1])["versions"]
+    assert [(entry["current"], entry["error"]) for entry in listed] == [(False, None), (True, None)]
+    assert dht4rec("promote", kept / "models", listed[0]["version"])[0] == 0
+    assert Recommender.load(kept / "models").version == listed[0]["version"]
