@@ -164,3 +164,23 @@ def test_the_repeat_term_remembers_a_staple_from_far_outside_the_window():
     assert ids(recommender_of(learner, finish).recommend(history, k=1)) == ["i123"]
     learner.recipe = replace(learner.recipe, repeat_term=False)
     assert ids(recommender_of(learner, finish).recommend(history, k=1)) != ["i123"]
+
+
+@pytest.mark.parametrize(
+    ("finish", "rises", "falls"),
+    [(Finish(loyalty_strength=1), "milk", "kettle"), (Finish(trend_strength=1), "tinsel", "kettle")],
+)
+def test_biases_follow_what_people_come_back_for_and_what_is_rising(finish, rises, falls):
+    rows = []
+    for user, day in itertools.product(range(30), range(20)):
+        basket = ["milk", *["kettle"] * (day == 0), *["tinsel"] * (day > 14), f"other-{day}"]
+        rows += [(f"u{user}", item, START + 86_400 * day) for item in basket]
+    split = split_of(frame_of(rows), "time")
+    learner = fitter_of(split, exclude_seen=False, epochs=1, repeat_term=False).fit(split)[0]
+    plain, shifted = (
+        finish_model(learner, each, learner.sequences.item_counts, None)[0].biases
+        for each in (Finish(), finish)
+    )
+    shifts = dict(zip(learner.sequences.item_ids, shifted - plain, strict=True))
+    assert shifts[rises] > 0.3
+    assert shifts[falls] < -0.3

@@ -1,4 +1,4 @@
-"""From a trained learner to a model that can be served: today's trend, the repeat term and the item data."""
+"""From a trained learner to a model that can be served: today's trend, the repeats and the item data."""
 
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -18,9 +18,10 @@ from dht4rec.training.sequences import Sequences
 from dht4rec.training.validation import Probe
 
 _TREND_HALF_LIVES = (0.08, 0.03, 0.01)
-_TREND_STRENGTHS = (0.0, 0.4, 0.8, 1.2)
-_NETWORK_WEIGHTS = (1.0, 0.7, 0.45)
+_STRENGTHS = (0.0, 0.3, 0.6, 0.9, 1.2)
+_NETWORK_WEIGHTS = (1.0, 0.7, 0.45, 0.3)
 _PRIOR_EVENTS = 2.0
+_PRIOR_REPEATS = 10.0
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,8 @@ class Finish:
     """What counts as recent, as a share of all events."""
     network_weight: float = 1.0
     """How much the network's score counts beside the repeat term."""
+    loyalty_strength: float = 0.0
+    """How far an item's bias follows how often those who had it come back for it."""
 
 
 def choose_finish(learner: Learner, probe: Probe) -> Finish:
@@ -52,13 +55,17 @@ def choose_finish(learner: Learner, probe: Probe) -> Finish:
         return probe.judge(weight * interests, vectors_NW, shifted_N, exclude_seen, boosts(weight)).steady
 
     # One setting at a time, since each try ranks every item for every case.
-    best = Finish(network_weight=_NETWORK_WEIGHTS[1]) if past else Finish()
-    if learner.recipe.follow_trend:
-        best = replace(best, trend_strength=_TREND_STRENGTHS[2])
-        best = max((replace(best, trend_half_life=life) for life in _TREND_HALF_LIVES), key=score)
-        best = max((replace(best, trend_strength=strength) for strength in _TREND_STRENGTHS), key=score)
+    best = Finish()
+    choices: dict[str, tuple[float, ...]] = {}
     if past:
-        best = max((replace(best, network_weight=weight) for weight in _NETWORK_WEIGHTS), key=score)
+        choices["network_weight"] = _NETWORK_WEIGHTS
+    if learner.recipe.follow_trend:
+        best = Finish(trend_strength=_STRENGTHS[2])
+        choices |= {"trend_half_life": _TREND_HALF_LIVES, "trend_strength": _STRENGTHS}
+    if past:
+        choices["loyalty_strength"] = _STRENGTHS
+    for name, values in choices.items():
+        best = max((replace(best, **{name: value}) for value in values), key=score)
     return best
 
 
@@ -91,10 +98,13 @@ def finish_model(
 
 def _biases(learner: Learner, biases_N: Tensor, finish: Finish) -> Tensor:
     biases_N = finish.network_weight * biases_N
-    if not finish.trend_strength:
-        return biases_N
-    trend_N = torch.from_numpy(_trend(learner.sequences, finish.trend_half_life)).to(biases_N)
-    return biases_N + finish.trend_strength * trend_N
+    if finish.trend_strength:
+        trend_N = torch.from_numpy(_trend(learner.sequences, finish.trend_half_life)).to(biases_N)
+        biases_N = biases_N + finish.trend_strength * trend_N
+    if finish.loyalty_strength:
+        loyalty_N = torch.from_numpy(_loyalty(learner.sequences)).to(biases_N)
+        biases_N = biases_N + finish.loyalty_strength * loyalty_N
+    return biases_N
 
 
 def _trend(sequences: Sequences, half_life: float) -> NDArray[np.float64]:
@@ -104,3 +114,15 @@ def _trend(sequences: Sequences, half_life: float) -> NDArray[np.float64]:
     recent = np.bincount(sequences.items, 0.5 ** (age / half_life))
     expected = sequences.item_counts * recent.sum() / len(times)
     return np.asarray(np.log((recent + _PRIOR_EVENTS) / (expected + _PRIOR_EVENTS)))
+
+
+def _loyalty(sequences: Sequences) -> NDArray[np.float64]:
+    """The log of each item's repeats over what its users' habits would give in their later visits."""
+    pairs = sequences.users.astype(np.int64) * len(sequences.item_ids) + sequences.items
+    _, firsts, counts = np.unique(pairs, return_index=True, return_counts=True)
+    users, items, repeats = sequences.users[firsts], sequences.items[firsts], counts - 1
+    visits = np.cumsum(sequences.visit_starts)
+    later_visits = visits[sequences.offsets[users + 1] - 1] - visits[firsts]
+    habits = np.bincount(users, repeats) / np.maximum(np.bincount(users, later_visits), 1)
+    found, expected = np.bincount(items, repeats), np.bincount(items, later_visits * habits[users])
+    return np.asarray(np.log((found + _PRIOR_REPEATS) / (expected + _PRIOR_REPEATS)))
