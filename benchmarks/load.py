@@ -4,6 +4,7 @@ wrk waits for each reply, so it slows down with the server and can never overloa
 """
 
 import asyncio
+import gc
 import itertools
 import json
 import math
@@ -64,7 +65,12 @@ def run_load(url, requests, *, rate, seconds, stop=None, connections=1000, keep_
     This blocks, and has an event loop of its own: run it in a thread to do something else meanwhile.
     """
     generator = _Generator(urlsplit(url), connections, keep_bodies)
-    return uvloop.run(generator.run(itertools.cycle(requests), rate, seconds, stop))
+    # A collection here would pause the reading of replies, and count as the server's latency.
+    gc.disable()
+    try:
+        return uvloop.run(generator.run(itertools.cycle(requests), rate, seconds, stop))
+    finally:
+        gc.enable()
 
 
 class _Generator:
