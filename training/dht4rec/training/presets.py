@@ -56,6 +56,8 @@ def _size(recipe: Recipe, training: Sequences, accurate: bool) -> Recipe:
         model = replace(model, width=width, base_layers=0, feed_forward_ratio=1, dropout=0.5)
         scale = math.sqrt(64 / width)
         recipe = replace(recipe, learning_rate=0.004 * scale, init_scale=0.04 * scale, weight_decay=0.5)
+        if width == 256:
+            recipe = replace(recipe, weight_decay=1.5, negatives=4 * recipe.negatives)
         return replace(recipe, model=model, targets=4, target_decay=0.6)
     if events >= _LARGE_FROM_EVENTS:
         model = replace(model, dropout=0.1)
