@@ -167,15 +167,19 @@ def test_the_repeat_term_remembers_a_staple_from_far_outside_the_window():
 
 
 @pytest.mark.parametrize(
-    ("finish", "rises", "falls"),
-    [(Finish(loyalty_strength=1), "milk", "kettle"), (Finish(trend_strength=1), "tinsel", "kettle")],
+    ("finish", "timed", "rises"),
+    [
+        (Finish(loyalty_strength=1), True, "milk"),
+        (Finish(trend_strength=1), True, "tinsel"),
+        (Finish(trend_strength=1, trend_half_life=0.08), False, "tinsel"),
+    ],
 )
-def test_biases_follow_what_people_come_back_for_and_what_is_rising(finish, rises, falls):
+def test_biases_follow_what_people_come_back_for_and_what_is_rising(finish, timed, rises):
     rows = []
     for user, day in itertools.product(range(30), range(20)):
         basket = ["milk", *["kettle"] * (day == 0), *["tinsel"] * (day > 14), f"other-{day}"]
         rows += [(f"u{user}", item, START + 86_400 * day) for item in basket]
-    split = split_of(frame_of(rows), "time")
+    split = split_of(frame_of(rows), "time") if timed else split_of(frame_of(rows).drop("timestamp"))
     learner = fitter_of(split, exclude_seen=False, epochs=1, repeat_term=False).fit(split)[0]
     plain, shifted = (
         finish_model(learner, each, learner.sequences.item_counts, None)[0].biases
@@ -183,4 +187,4 @@ def test_biases_follow_what_people_come_back_for_and_what_is_rising(finish, rise
     )
     shifts = dict(zip(learner.sequences.item_ids, shifted - plain, strict=True))
     assert shifts[rises] > 0.3
-    assert shifts[falls] < -0.3
+    assert shifts["kettle"] < -0.3

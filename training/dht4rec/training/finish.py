@@ -18,6 +18,7 @@ from dht4rec.training.sequences import Sequences
 from dht4rec.training.validation import Probe
 
 _TREND_HALF_LIVES = (0.08, 0.03, 0.01)
+_UNTIMED_HALF_LIVES = (0.3, 0.08)
 _STRENGTHS = (0.0, 0.3, 0.6, 0.9, 1.2)
 _NETWORK_WEIGHTS = (1.0, 0.7, 0.45, 0.3)
 _PRIOR_EVENTS = 2.0
@@ -61,7 +62,8 @@ def choose_finish(learner: Learner, probe: Probe) -> Finish:
         choices["network_weight"] = _NETWORK_WEIGHTS
     if learner.recipe.follow_trend:
         best = Finish(trend_strength=_STRENGTHS[2])
-        choices |= {"trend_half_life": _TREND_HALF_LIVES, "trend_strength": _STRENGTHS}
+        half_lives = _TREND_HALF_LIVES if learner.sequences.has_times else _UNTIMED_HALF_LIVES
+        choices |= {"trend_half_life": half_lives, "trend_strength": _STRENGTHS}
     if past:
         choices["loyalty_strength"] = _STRENGTHS
     for name, values in choices.items():
@@ -110,6 +112,9 @@ def _biases(learner: Learner, biases_N: Tensor, finish: Finish) -> Tensor:
 def _trend(sequences: Sequences, half_life: float) -> NDArray[np.float64]:
     """The log of each item's recent count over what its overall share would give."""
     times = sequences.timestamps_ms
+    if not sequences.has_times:
+        # All that is known is that every history ends in the present.
+        times = np.arange(len(sequences)) - sequences.offsets[sequences.users + 1]
     age = 1 - np.searchsorted(np.sort(times), times, side="right") / len(times)
     recent = np.bincount(sequences.items, 0.5 ** (age / half_life))
     expected = sequences.item_counts * recent.sum() / len(times)
