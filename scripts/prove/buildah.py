@@ -32,16 +32,26 @@ def started(command: Sequence[str], **options: Any) -> Iterator["subprocess.Pope
             yield process
         finally:
             if process.poll() is None:
-                signal_tree(process.pid, signal.SIGKILL)
+                for pid in process_tree(process.pid):
+                    with suppress(ProcessLookupError):
+                        os.kill(pid, signal.SIGKILL)
 
 
-def signal_tree(pid: int, number: int) -> None:
+def stop(run: "subprocess.Popen[str]") -> int:
+    """As `docker stop` does, send SIGTERM to the container's command alone, and return its exit code."""
+    commands = ((pid, Path(f"/proc/{pid}/cmdline").read_text()) for pid in process_tree(run.pid))
+    os.kill(next(pid for pid, command in commands if not command.startswith("buildah")), signal.SIGTERM)
+    return run.wait(60)
+
+
+def process_tree(pid: int) -> list[int]:
+    """The process and all that it started, each before its children."""
+    tree = [pid]
     with suppress(ProcessLookupError, FileNotFoundError):
-        tasks = Path(f"/proc/{pid}/task").iterdir()
-        children = [int(child) for task in tasks for child in (task / "children").read_text().split()]
-        os.kill(pid, number)
-        for child in children:
-            signal_tree(child, number)
+        for task in Path(f"/proc/{pid}/task").iterdir():
+            for child in (task / "children").read_text().split():
+                tree += process_tree(int(child))
+    return tree
 
 
 class Container:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from scripts.prove.buildah import Container, compose_services, output, started
+from scripts.prove.buildah import Container, compose_services, output, started, stop
 from scripts.prove.checks import call, expect, expect_soon
 from scripts.prove.smoke import SERVICE, check_service
 
@@ -76,8 +76,7 @@ def check_first_start(stack: Stack) -> None:
             expect(call(f"{SERVICE}/users/1/history")["events"], "user 1 has a history to erase")
             call(f"{SERVICE}/users/1", method="DELETE")
             call(f"{SERVICE}/events", {"events": [{"user_id": "late", "item_id": "sku-1"}]})
-            service.terminate()
-            expect(service.wait(60) == 0, "SIGTERM ends the service with exit code 0")
+            expect(stop(service) == 0, "SIGTERM ends the service with exit code 0")
 
 
 def check_retraining(stack: Stack) -> None:
