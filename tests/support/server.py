@@ -146,11 +146,13 @@ class ThreadServer(_Running):
         import uvicorn
 
         from dht4rec.service.app import create_app
+        from dht4rec.service.connections import BoundedConnection
         from dht4rec.service.settings import Settings
 
         app = create_app(Settings(**self.settings))
         self.service = app.state.service
-        self._server = uvicorn.Server(uvicorn.Config(app, port=self.port, log_config=None, access_log=False))
+        options = {"http": BoundedConnection, "ws": "none", "log_config": None, "access_log": False}
+        self._server = uvicorn.Server(uvicorn.Config(app, port=self.port, **options))
         self._thread = threading.Thread(target=self._server.run, daemon=True)
         self._thread.start()
         wait_for(lambda: self._server.started or not self._thread.is_alive(), "the server to start")
