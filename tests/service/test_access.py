@@ -83,7 +83,7 @@ def test_a_link_from_elsewhere_opens_the_explorer(server):
 
 
 def test_a_public_name_can_be_allowed(start_in_thread):
-    server = start_in_thread(allowed_hosts="one.example, Two.example")
+    server = start_in_thread(allowed_hosts="one.example, Two.example:8000")
     statuses = [
         server.http.get("/model", headers={"Host": f"{name}.example"}).status_code for name in ("two", "six")
     ]

@@ -24,7 +24,7 @@ class Access:
     def __init__(self, settings: Settings) -> None:
         key = settings.api_key
         self._key_digest = None if key is None else _digest(key.get_secret_value().encode())
-        self._allowed_hosts = frozenset({*settings.allowed_hosts, settings.host.lower()})
+        self._allowed_hosts = frozenset(map(_host_name, (*settings.allowed_hosts, settings.host)))
 
     def check(self, path: str, headers: Mapping[bytes, bytes]) -> None:
         if self._key_digest is not None:
@@ -62,8 +62,7 @@ def _check_key(expected: bytes, headers: Mapping[bytes, bytes]) -> None:
 @lru_cache(maxsize=64)
 def _is_our_host(header: bytes, allowed: frozenset[str]) -> bool:
     """A page can point a public name of its own at our address (DNS rebinding), so such names are refused."""
-    host = header.decode("latin-1").lower()
-    name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+    name = _host_name(header.decode("latin-1"))
     if name in allowed or "*" in allowed or "." not in name or name.rstrip(".").endswith(_PRIVATE_SUFFIXES):
         return True
     try:
@@ -71,6 +70,11 @@ def _is_our_host(header: bytes, allowed: frozenset[str]) -> bool:
     except ValueError:
         return False
     return True
+
+
+def _host_name(host: str) -> str:
+    """The name or address, without the port."""
+    return (host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]).lower()
 
 
 def _is_from_another_origin(headers: Mapping[bytes, bytes]) -> bool:
