@@ -48,6 +48,22 @@ def test_a_sampled_users_next_event_is_scored_against_their_last_list(start_in_t
     assert server.metric("quality_hits_total", model_version=version) == hits
 
 
+def test_an_event_that_is_sent_again_or_late_is_not_the_next_one(start_in_thread):
+    server = start_in_thread(quality_sample_rate=1)
+
+    def post(*events):
+        listed = [dict(zip(("user_id", "item_id", "timestamp"), event, strict=True)) for event in events]
+        server.http.post("/events", json={"events": listed}).raise_for_status()
+        return [server.metric(f"quality_{name}_total") for name in ("checks", "hits")]
+
+    first = ("ann", "1", 1_700_000_000)
+    post(first)
+    best = server.recommended_ids(user_id="ann")[0]
+    assert post(first, ("bob", "2", 1_700_000_000)) == [0, 0]
+    assert post(("ann", "late", 1_600_000_000)) == [0, 0]
+    assert post(first, ("ann", "later", 1_700_000_009), ("ann", best, 1_700_000_000)) == [1, 1]
+
+
 def test_the_next_event_may_reach_another_replica(start_in_thread, redis_server):
     first, second = (start_in_thread(store=redis_server.url, quality_sample_rate=1) for _ in range(2))
     first.add_events("ann", ["1"])

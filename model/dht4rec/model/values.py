@@ -71,6 +71,10 @@ class History:
             [*self._all_types(), *later._all_types()] if typed else None,
         )
 
+    def since(self, timestamp_ms: int) -> "History":
+        start = int(self.timestamps_ms.searchsorted(timestamp_ms))
+        return History(self.item_ids[start:], self.timestamps_ms[start:], self.types and self.types[start:])
+
     def _all_types(self) -> Sequence[str | None]:
         return [None] * len(self) if self.types is None else self.types
 

@@ -4,13 +4,15 @@ import asyncio
 import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import islice
 
 from dht4rec.model.query import ScoredItem
-from dht4rec.model.values import Event
+from dht4rec.model.values import Event, History
 from dht4rec.service.metrics import Metrics
-from dht4rec.service.stores import ServedList, Store, StoreUnavailableError
+from dht4rec.service.stores import STAMP_ON_ARRIVAL, ServedList, Store, StoreUnavailableError
 
 MAX_UNWRITTEN_LISTS = 1000
+MAX_CHECKS_PER_CALL = 100
 PAUSE_BETWEEN_WRITES_SECONDS = 0.05
 
 
@@ -35,9 +37,19 @@ class LiveQuality:
     def forget(self, user_id: str) -> None:
         self._unwritten.pop(user_id, None)
 
-    async def score(self, events: Mapping[str, Sequence[Event]]) -> None:
-        """Compare each sampled user's first event with their last list."""
-        sampled = list(filter(self._is_sampled, events))
+    async def next_items(self, events: Mapping[str, Sequence[Event]]) -> dict[str, str]:
+        """Say which item each sampled user turned to next. Call it before the events are stored."""
+        sampled = list(islice(filter(self._is_sampled, events), MAX_CHECKS_PER_CALL))
+        histories = await self._store.read_histories(sampled) if sampled else []
+        return {
+            user_id: event.item_id
+            for user_id, history in zip(sampled, histories, strict=True)
+            if history and (event := _next_event(history, events[user_id]))
+        }
+
+    async def score(self, next_items: Mapping[str, str]) -> None:
+        """Compare each of these users' next item with their last list."""
+        sampled = list(next_items)
         if not sampled:
             return
         newer = [self._unwritten.pop(user_id, None) for user_id in sampled]
@@ -47,7 +59,7 @@ class LiveQuality:
             return
         for user_id, unwritten, written in zip(sampled, newer, stored, strict=True):
             if served := unwritten or written:
-                hit = events[user_id][0].item_id in served.item_ids
+                hit = next_items[user_id] in served.item_ids
                 self._metrics.quality_checks.labels(served.model_version).inc()
                 self._metrics.quality_hits.labels(served.model_version).inc(hit)
 
@@ -63,3 +75,12 @@ class LiveQuality:
     def _is_sampled(self, user_id: str) -> bool:
         # A hash of the id, so that every replica picks the same users.
         return zlib.crc32(user_id.encode()) < self._threshold
+
+
+def _next_event(history: History, sent: Sequence[Event]) -> Event | None:
+    """The event that will follow the history. One that is sent again, or arrives late, does not."""
+    newest_ms = int(history.timestamps_ms[-1])
+    newest = set(history.since(newest_ms))
+    timed = (event for event in sent if event.timestamp_ms >= newest_ms and event not in newest)
+    untimed = (event for event in sent if event.timestamp_ms == STAMP_ON_ARRIVAL)
+    return min(timed, key=lambda event: event.timestamp_ms, default=next(untimed, None))

@@ -24,6 +24,7 @@ async def add_events(request: EventsRequest, service: CurrentService) -> EventsR
     for event in request.events:
         timestamp_ms = STAMP_ON_ARRIVAL if event.timestamp is None else event.timestamp
         events[event.user_id].append(Event(event.item_id, timestamp_ms, event.type))
+    next_items = await service.quality.next_items(events)
     appended = await service.store.append(events)
 
     accepted = len(request.events) - appended.duplicates
@@ -34,9 +35,7 @@ async def add_events(request: EventsRequest, service: CurrentService) -> EventsR
     service.metrics.unknown_item_events.inc(
         sum(count for item_id, count in items.items() if not recommender.was_trained_on(item_id))
     )
-    # A call that was sent again must not be scored against the list that was served in between.
-    if appended.added:
-        await service.quality.score(events)
+    await service.quality.score(next_items)
     return {"accepted": accepted, "duplicates": appended.duplicates}
 
 

@@ -14,7 +14,7 @@ _REFUSALS = {
     "DAMAGED": "holds a history that is damaged or of a newer format. Upgrade dht4rec, or delete that user.",
 }
 _PASSING = {
-    "OOM": "is at its maxmemory. Give it more, or set an idle expiry.",
+    "OOM": "is at its maxmemory. Give it more, or delete users. An idle expiry limits later growth.",
     "MISCONF": "cannot write to its disk, and refuses writes. Free some space there.",
     "READONLY": "is a replica. Name the master, or retry once the failover has ended.",
     "NOREPLICAS": "has too few replicas to accept writes. Retry once they are back.",
