@@ -13,6 +13,7 @@ import xlsxwriter
 from dht4rec.data import limits, read_events
 from dht4rec.model.errors import InputError
 from tests.support.logs import CLEAN, START_MS, clean_lines, triples
+from tests.support.models import write_model
 
 LINES = clean_lines()
 TEXT = ("\n".join(LINES) + "\n").encode()
@@ -163,6 +164,13 @@ def test_a_workbook_with_the_date_and_the_time_apart(tmp_path):
     assert triples(read_events(book)) == CLEAN
 
 
+@pytest.mark.parametrize("kind", [int, str])
+def test_long_ids_that_a_workbook_holds_as_numbers_get_a_hint(tmp_path, kind):
+    rows = [("a", kind(1234567890123456789)), ("b", kind(1234567890123456788))]
+    log = read_events(workbook(tmp_path / "a.xlsx", {"s": [("user", "sku"), *rows]}))
+    assert any("sku holds numbers too long" in hint for hint in log.summary.hints) == (kind is int)
+
+
 def test_a_bad_cell_names_its_row_in_the_sheet(tmp_path):
     book = workbook(tmp_path / "a.xlsx", {"s": [(), (), ("user", "item", "date"), ("a", "1", "soon")]})
     with pytest.raises(InputError, match=r"a\.xlsx, row 4"):
@@ -209,6 +217,12 @@ def test_one_odd_file_does_not_drop_out_of_a_folder_unnoticed(tmp_path, save, od
     save(odd, "logs/2.csv")
     with pytest.raises(InputError, match=r"2\.csv"):
         read_events(tmp_path / "logs")
+
+
+def test_models_in_a_log_folder_are_passed_over(tmp_path, save):
+    save(LINES, "shop/events.csv")
+    write_model(tmp_path / "shop" / "models")
+    assert triples(read_events(tmp_path / "shop")) == CLEAN
 
 
 def test_what_cannot_be_opened_is_named(tmp_path, save):

@@ -110,6 +110,14 @@ def test_any_row_of_any_file_can_settle_the_order(tmp_path, save):
         (["2024-01-15", "1969-12-31"], "line 3"),
         (["2024-01-15", "0"], "line 3"),
         (["2024-01-15 10:00 EST"], "line 2"),
+        (["2024-01-15 10:00 (PST)"], "line 2"),
+        (["2024-01-15T10:00:00[America/New_York]"], "line 2"),
+        (["25-Jan-05", "25-Jan-06", "25-Feb-01"], "year may come first"),
+        (["31012025", "01022025"], "without separators"),
+        (["1312025", "2012025"], "without separators"),
+        (["250131", "250201"], "without separators"),
+        (["202501", "202502"], "without separators"),
+        (["310120251030", "010220250900"], "without separators"),
         (["1.70E+12", "1.71E+12"], "rounded by a spreadsheet"),
         (["inf", "9" * 30], "line 2"),
     ],
@@ -117,6 +125,20 @@ def test_any_row_of_any_file_can_settle_the_order(tmp_path, save):
 def test_a_doubtful_time_is_never_guessed(read_saved, times, cause):
     with pytest.raises(InputError, match=cause):
         read_saved(lines_at(*times))
+
+
+def test_a_pattern_settles_what_is_unclear_and_a_zone_name_in_it_gets_a_hint(read_saved):
+    log = read_saved(lines_at("31012025", "1022025", "02022025"), time_format="%d%m%Y")
+    assert log.events["timestamp_ms"].to_list() == [day(2025, 1, 31), day(2025, 2, 1), day(2025, 2, 2)]
+    assert read_saved(lines_at("05-Jan-25", "06-Jan-25")).events["timestamp_ms"][1] == day(2025, 1, 6)
+    log = read_saved(lines_at("2025-01-05 10:00 PST"), time_format="%Y-%m-%d %H:%M %Z")
+    assert any("%Z" in hint for hint in log.summary.hints)
+
+
+@pytest.mark.parametrize(("live", "has_times"), [(2, False), (20, True)])
+def test_a_few_live_events_do_not_give_times_to_a_log_without_them(read_saved, live, has_times):
+    log = read_saved(lines_at(*range(1, 81), *range(START_MS, START_MS + live)), time_format="ms")
+    assert log.has_times == has_times
 
 
 def test_a_named_unit_overrides_the_size_of_the_numbers(read_saved):

@@ -13,6 +13,7 @@ DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
 
 _MOST_SPELLINGS = 2_000
 _EITHER_WAY = r"^(?:[A-Za-z]+,? )?([0-9]{1,2})[-/.]([0-9]{1,2})[-/.]([0-9]{4}|[0-9]{2})(?:[^0-9]|$)"
+_NAMED_WITH_SHORT_YEAR = rf"(?i)^(([0-9]{{2}})[-/ ]{MONTH}[-/ ]([0-9]{{2}}))(?:[^0-9:]|$)"
 _CLOCK = re.compile(r"(?<!\d)\d\d?:\d\d(?P<seconds>:\d\d(\.\d+)?)?(?![\d:])(?P<half> ?[AP]M)?")
 _ZONE = re.compile(r"(?<=[fMp])( ?(?:GMT|UTC)?)(?:Z|[+-]\d\d(?::?\d\d)?)(?!\d)")
 _WEEKDAY = re.compile(r"^(?:MON|TUE|WED|THU|FRI|SAT|SUN)([A-Z]*)")
@@ -21,6 +22,10 @@ _CLOCKS = ("%H:%M", "%H:%M:%S%.f", "%I:%M %p", "%I:%M:%S %p")
 
 def parse_with_pattern(texts: pl.Series, pattern: str) -> pl.Series:
     """Return milliseconds, or null. A pattern for the date alone also takes a time of day after it."""
+    if re.fullmatch("(%[YymdHMS])+", pattern):
+        # A spreadsheet drops the 0 that 01022025 starts with.
+        width = len(pattern) + 2 * pattern.count("%Y")
+        texts = texts.str.replace(f"^([0-9]{{{width - 1}}})$", "0${1}")
     has_clock = re.search("%-?[HIkTRXcs+]", pattern)
     try:
         return _first_that_fits(
@@ -35,7 +40,9 @@ def parse_with_pattern(texts: pl.Series, pattern: str) -> pl.Series:
 
 def parse_dates(texts: pl.Series, order: str | None, account: Account) -> pl.Series:
     """Return milliseconds, or null for a value that is no date. `order` is DAY_FIRST or MONTH_FIRST."""
-    order = order or _day_or_month_first(texts, account)
+    if order is None:
+        _refuse_named_with_year_first(texts)
+        order = _day_or_month_first(texts, account)
     usual = _pattern(texts.drop_nulls().first(), order)
     # polars is five times quicker on a pattern of fixed length.
     if usual and not texts.str.contains(".", literal=True).any():
@@ -73,7 +80,8 @@ def _first_that_fits(texts: pl.Series, patterns: list[str]) -> pl.Series:
 def _normalised(texts: pl.Series) -> pl.Series:
     texts = texts.str.normalize("NFKC").str.to_uppercase().str.replace_all(r"\s+", " ").str.strip_chars()
     for old, new in (
-        (r" \([A-Z ]+\)$|\[[A-Z_/]+\]$", ""),  # the zone's name, after its offset
+        (r"([+-]\d\d(?::?\d\d)?|Z|UTC|GMT)(?: \([A-Z ]+\)|\[[A-Z_/]+\])$", "${1}"),  # a name after an offset
+        (r" \((?:UTC|GMT)\)$|\[(?:UTC|GMT)\]$", ""),
         (r"(:\d\d),(\d)", "${1}.${2}"),
         (r"(\d)(ST|ND|RD|TH)\b", "${1}"),
         (r"([AP])\.M\.", "${1}M"),
@@ -117,6 +125,22 @@ def _pattern(text: object, order: str | None) -> str | None:
     return None if re.sub(r"%[#.]?\w|UTC|GMT|AT|[-/.,:T 年月日]", "", text) else text
 
 
+def _refuse_named_with_year_first(texts: pl.Series) -> None:
+    if texts.drop_nulls().head(1).str.contains(_NAMED_WITH_SHORT_YEAR).any():
+        dates = texts.str.extract(_NAMED_WITH_SHORT_YEAR).drop_nulls().unique(maintain_order=True)
+        first, last = (dates.str.extract(_NAMED_WITH_SHORT_YEAR, group).cast(pl.Int32) for group in (2, 3))
+        _refuse_year_first(dates[0], first, last, "'%y-%b-%d' or '%d-%b-%y'")
+
+
+def _refuse_year_first(example: str, first: pl.Series, last: pl.Series, patterns: str) -> None:
+    """A log has more days than years, so a last part that varies more than the first may be the day."""
+    if (last <= 31).all() and last.n_unique() > first.n_unique():
+        raise InputError(
+            f"Dates like {shown(example)} are ambiguous: the year may come first or last. "
+            f"Pass --time-format with a pattern like {patterns}."
+        )
+
+
 def _day_or_month_first(texts: pl.Series, account: Account) -> str | None:
     candidates = texts.filter(texts.str.contains(_EITHER_WAY))
     if candidates.is_empty():
@@ -126,11 +150,8 @@ def _day_or_month_first(texts: pl.Series, account: Account) -> str | None:
     day_first = dates.filter(first.is_between(13, 31) & (second <= 12))
     month_first = dates.filter(second.is_between(13, 31) & (first <= 12))
     remedy = f"Pass --time-format {DAY_FIRST} or --time-format {MONTH_FIRST}, or a pattern like '%d/%m/%Y'."
-    if (third <= 31).all() and (second <= 12).all() and third.n_unique() > first.n_unique():
-        raise InputError(
-            f"Dates like {shown(dates[0])} are ambiguous: the year may come first or last. "
-            "Pass --time-format with a pattern like '%y-%m-%d' or '%d/%m/%y'."
-        )
+    if (second <= 12).all():
+        _refuse_year_first(dates[0], first, third, "'%y-%m-%d' or '%d/%m/%y'")
     if len(day_first) and len(month_first):
         raise InputError(
             f"The dates disagree: {shown(day_first[0])} has the day first, "

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from dht4rec.data.account import Account, listing, shown
+from dht4rec.data.account import Account, counted, listing, shown
 from dht4rec.data.catalogue import described_in_log, merged, read_item_tables
 from dht4rec.data.cleaning import clean_rows
 from dht4rec.data.columns import Roles, event_roles, role_names
@@ -24,6 +24,8 @@ from dht4rec.model.errors import InputError
 from dht4rec.model.values import UNTIMED_BEFORE_MS
 
 _LISTED_TYPES = 20
+_LEAST_TIMED_SHARE = 0.15
+"""What the time split holds out."""
 
 
 def read_events(
@@ -58,9 +60,10 @@ def read_events(
     if listed.height and events.height and not listed["item_id"].is_in(item_ids.implode()).any():
         account.hint("No id in the item file occurs in the log. Check that the two belong together.")
     catalogue = merged([described, listed])
+    has_times = _has_times(events, account)
     summary = _summary(events, item_ids, catalogue, tables, columns, account)
     summary = replace(summary, unused_columns=_unused_columns(tables[0], roles[0]))
-    return EventLog(events, catalogue, summary.last_ms is not None, options, summary)
+    return EventLog(events, catalogue, has_times, options, summary)
 
 
 def read_items(source: Any, options: ReadOptions | None = None, **option_fields: Any) -> pl.DataFrame:
@@ -135,6 +138,15 @@ def _events(rows: Rows, columns: dict[str, str | None], account: Account) -> pl.
     frame = rows.frame.select(name for name in ("user", "item", "type", "stamp", "order") if rows.has(name))
     rows.frame = frame.clear()
     return into_histories(frame, users, account) if frame.height else EVENT_SCHEMA.to_frame()
+
+
+def _has_times(events: pl.DataFrame, account: Account) -> bool:
+    """The dump of a store that was filled from a log without times has them only for its live events."""
+    timed = int((events["timestamp_ms"] >= UNTIMED_BEFORE_MS).sum())
+    if 0 < timed < _LEAST_TIMED_SHARE * events.height:
+        account.note(f"Real times cover only {counted(timed, 'event')}, so training goes by the order alone.")
+        return False
+    return timed > 0
 
 
 def _are_dates_only(stamps: pl.Series) -> bool:

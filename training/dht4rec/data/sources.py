@@ -17,6 +17,8 @@ from typing import IO, Any
 
 from dht4rec.data import limits
 from dht4rec.model.errors import InputError
+from dht4rec.model.folder import CHECKPOINT
+from dht4rec.model.versions import CURRENT, PROMOTED
 
 BLOCK_BYTES = 8 * limits.MIB
 
@@ -97,12 +99,17 @@ def _reading(name: str) -> Iterator[None]:
 
 def find_sources(places: Sequence[str | PurePath]) -> list[Source]:
     """Return each file once: in the order given, and by name within a folder, glob or archive."""
+    return [member for path in find_files(places).values() for member in _members(_file(path))]
+
+
+def find_files(places: Sequence[str | PurePath]) -> dict[Path, Path]:
+    """Map each file's real path to the path by which it was found. No file is opened."""
     paths: dict[Path, Path] = {}
     for place in places:
         with _reading(str(place)):
             for path in _expand(str(place)):
                 paths.setdefault(path.resolve(), path)
-    return [member for path in paths.values() for member in _members(_file(path))]
+    return paths
 
 
 def _expand(place: str) -> list[Path]:
@@ -123,7 +130,11 @@ def _expand(place: str) -> list[Path]:
 
 
 def _walk(folder: Path) -> list[Path]:
-    return [path for path in folder.rglob("*") if path.is_file() and not _hidden(path.relative_to(folder))]
+    files = [path for path in folder.rglob("*") if path.is_file() and not _hidden(path.relative_to(folder))]
+    # `train . --out models` leaves a model among the logs.
+    versions = {file.parent for file in files if file.name == CHECKPOINT}
+    ours = versions | {version.parent / name for version in versions for name in (CURRENT, PROMOTED)}
+    return [file for file in files if ours.isdisjoint((file, *file.parents))] if ours else files
 
 
 def _hidden(path: PurePath) -> bool:

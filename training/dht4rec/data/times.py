@@ -14,6 +14,11 @@ DAY_MS = 86_400_000
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 _EXCEL_1970, _EXCEL_2100 = 25_569, 73_051
 _COMPACT = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+_DAY, _MONTH, _YEAR = "(?:0[1-9]|[12][0-9]|3[01])", "(?:0[1-9]|1[0-2])", "(?:199|20[0-9])[0-9]"
+_UNCLEAR_COMPACT = (
+    f"^(?:{_DAY}{_MONTH}|{_MONTH}{_DAY})(?:[0-9]{{2}}|{_YEAR}(?:[0-9]{{4}}|[0-9]{{6}})?)$"
+    f"|^(?:[0-9]{{2}}{_MONTH}{_DAY}|{_YEAR}{_MONTH})$"
+)
 
 
 def check_time_format(time_format: str | None) -> None:
@@ -31,6 +36,8 @@ def parse_times(texts: pl.Series, time_format: str | None, account: Account) -> 
         return stamps
     texts = texts.str.strip_chars()
     if time_format and "%" in time_format:
+        if "%Z" in time_format:
+            account.hint("%Z only passes over a zone's name, so times in several zones may be out of order.")
         # Python writes a fraction as .%f, which polars would read as a count of nanoseconds.
         return parse_with_pattern(texts, time_format.replace(".%f", "%.f"))
     stamps = _from_numbers(texts, time_format, account)
@@ -94,9 +101,21 @@ def _compact_dates(texts: pl.Series, whole: pl.Series, account: Account) -> pl.S
     numbers = texts.filter(whole.is_not_null()).head(10_000)
     pattern = _COMPACT.get(len(numbers[0])) if len(numbers) else None
     if pattern is None or numbers.str.contains(COMPACT_DATE).sum() < 0.95 * len(numbers):
+        _refuse_unclear_compact(numbers)
         return None
     account.note(f"Times were read as dates without separators ({pattern}).")
     return parse_with_pattern(texts, pattern)
+
+
+def _refuse_unclear_compact(numbers: pl.Series) -> None:
+    """31012025 and 250131 are dates too, but other orders of their parts are as common."""
+    digits = max(map(len, numbers), default=0)
+    padded = numbers.str.zfill(digits + (digits == 7))
+    if digits and padded.str.contains(_UNCLEAR_COMPACT).sum() >= 0.95 * len(numbers):
+        raise InputError(
+            f"Times like {shown(numbers[0])} are ambiguous: they look like dates without separators. Pass "
+            "--time-format with a pattern like '%d%m%Y' or '%y%m%d', or with a unit such as s."
+        )
 
 
 def _refuse_rounded(texts: pl.Series) -> None:

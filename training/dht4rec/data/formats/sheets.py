@@ -73,10 +73,24 @@ def _table(name: str, grid: pl.DataFrame, options: ReadOptions) -> Table:
     body = grid.with_row_index(LINE, 1).slice(start + has_header)
     rows = body.filter(pl.any_horizontal(pl.col(pl.String).str.strip_chars() != ""))
     rows = rows.with_columns(pl.col(pl.String).str.replace(_DAY_ZERO, ""))
+    columns = column_names(header, grid.width)
 
     def read(wanted: Sequence[int], account: Account) -> Iterator[pl.DataFrame]:
         account.pass_over("lines above the table", start)
         account.pass_over("blank lines", body.height - rows.height)
+        for at in wanted:
+            if _has_lost_digits(rows[slot(at)]):
+                account.hint(
+                    f"{columns[at]} holds numbers too long for a spreadsheet: different ids or times may have "
+                    "become equal. Export it as text."
+                )
         yield headers.without_repeated_headers(rows.select(*map(slot, wanted), LINE), header, name, account)
 
-    return Table(name, column_names(header, grid.width), rows.head(SAMPLE_ROWS), read, has_header, unit="row")
+    return Table(name, columns, rows.head(SAMPLE_ROWS), read, has_header, unit="row")
+
+
+def _has_lost_digits(cells: pl.Series) -> bool:
+    """Above 2^53 a float holds only some whole numbers. Ids that are kept as text are not all among those."""
+    long = map(int, cells.filter(cells.str.contains(r"^[0-9]{16,40}$")).head(SAMPLE_ROWS))
+    large = [number for number in long if number > 2**53]
+    return bool(large) and all(float(number) == number for number in large)
