@@ -105,3 +105,23 @@ def test_flags_undo_the_filters_that_a_model_recorded(dht4rec, tmp_path):
     assert users() == ["a"]
     assert users("--where", "none") == ["a", "b"]
     assert users("--min-user-events", 1) == ["a", "c"]
+
+
+@pytest.mark.parametrize("named", ["events.csv", ".", "*.csv"])
+def test_recommend_never_overwrites_a_log_however_it_was_named(dht4rec, models_folder, events, named):
+    before = events.read_bytes()
+    code, _, err = dht4rec("recommend", models_folder, events.parent / named, "--out", events)
+    assert (code, events.read_bytes()) == (2, before)
+    assert "one of the inputs" in err
+
+
+def test_recommend_counts_the_items_of_other_event_types_as_seen(dht4rec, tmp_path):
+    record = {"reading": {"event_types": ["buy"]}}
+    model = write_model(tmp_path / "models", exclude_seen=True, event_types=("buy",), record=record)
+    recommender, bought = Recommender.load(model), Event("1", 1_700_000_000_000, "buy")
+    viewed, *others = (item.item_id for item in recommender.recommend([bought], k=4).items)
+    (log := tmp_path / "log.csv").write_text(
+        f"user,item,time,type\na,1,1700000000,buy\na,{viewed},1700000009,view"
+    )
+    assert dht4rec("recommend", model, log, "--out", tmp_path / "lists.parquet", "--k", 3)[0] == 0
+    assert pl.read_parquet(tmp_path / "lists.parquet")["item_id"].to_list() == others

@@ -30,14 +30,16 @@ def command(
     with needs_extra("data", "Writing lists for a log"):
         from dht4rec.cli.recorded import open_model
         from dht4rec.data import as_items, write_table
+        from dht4rec.data.sources import find_files
         from dht4rec.data.writing import output_format
         from dht4rec.training.batch import user_lists
 
     output_format(out)
-    if out.resolve() in [Path(source).resolve() for source in (*events, items) if source]:
+    if out.resolve() in find_files([*events, *([items] if items else [])]):
         raise InputError(f"{out} is one of the inputs, and would be overwritten. Give --out another name.")
-    opened = open_model(model)
+    opened = open_model(model).with_every_type()
     log, sequences = opened.read(events, items, reading, min_user_events, min_item_events)
     opened.recommender.update_items(as_items(log.items))
-    rows = write_table(out, user_lists(opened.recommender, sequences, k))
+    kept = log.events["user_id"].is_in(sequences.user_ids) & log.events["item_id"].is_in(sequences.item_ids)
+    rows = write_table(out, user_lists(opened.recommender, log.events.filter(kept), k))
     print(f"Wrote {rows:,} rows for {len(sequences.user_ids):,} users to {out}.")

@@ -3,7 +3,7 @@
 import shlex
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,10 @@ class OpenModel:
     recommender: Recommender
     reading: ReadOptions
     training: Mapping[str, Any]
+
+    def with_every_type(self) -> "OpenModel":
+        """The Recommender filters types itself, and counts the items of the other types as seen."""
+        return replace(self, reading=self.reading.with_fields({"event_types": None}))
 
     def read(
         self,
