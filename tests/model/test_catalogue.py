@@ -1,6 +1,7 @@
 import pytest
 
-from dht4rec.model import Item, Recommender, search
+from dht4rec.model import Event, History, Item, Recommender, search
+from dht4rec.model.errors import InputError
 from tests.support.models import write_model
 
 
@@ -15,6 +16,14 @@ def listed(recommender, history, **rules):
 
 def found(recommender, text, limit=20):
     return [item.item_id for item in recommender.search(text, limit)]
+
+
+def test_an_integer_is_an_id_and_one_text_is_no_list_of_categories(recommender):
+    assert listed(recommender, History.of([Event(1)])) == listed(recommender, ["1"])
+    recommender.update_items([Item(7, available=False)])
+    with pytest.raises(InputError, match="must be a list"):
+        recommender.update_items([Item("7", available=True), Item("1", "Pan", "Kitchen")])
+    assert recommender.item("7").available is False
 
 
 def test_an_update_keeps_the_fields_that_it_omits(recommender):

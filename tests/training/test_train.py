@@ -181,3 +181,10 @@ def test_two_processes_under_torchrun_train_one_model(files, tmp_path):
     manifest = json.loads((tmp_path / "models" / version / "manifest.json").read_text())
     assert manifest["record"]["metrics"]["results"]["dht4rec"]["ndcg"] > 0.8
     assert np.all(np.diff([point["loss"] for point in manifest["record"]["training"]["curve"][:3]]) < 0)
+
+
+def test_a_path_for_a_log_and_a_word_for_a_switch_are_refused(tmp_path):
+    with pytest.raises(InputError, match="read_events"):
+        train("events.csv", tmp_path)
+    with pytest.raises(InputError, match="True or False"):
+        train_tiny(walks(), tmp_path, exclude_seen="no")

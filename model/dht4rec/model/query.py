@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
 from dht4rec.model.errors import InputError
-from dht4rec.model.values import MAX_TIMESTAMP_MS, Event, History, parse_id
+from dht4rec.model.values import MAX_TIMESTAMP_MS, Event, History, Item, parse_id
 
 if TYPE_CHECKING:
     from dht4rec.model.explanations import Reason
@@ -78,6 +78,13 @@ def as_history(events: Iterable[str | int | Event] | History) -> History:
 
 def as_ids(ids: Iterable[str | int], name: str) -> list[str]:
     return [parse_id(value) for value in _not_text(ids, name)]
+
+
+def as_item(item: Item) -> Item:
+    if not isinstance(item, Item):
+        raise InputError(f"An item's data is an Item, not {type(item).__name__}.")
+    _not_text(item.categories, "An item's categories")
+    return item if isinstance(item.item_id, str) else replace(item, item_id=parse_id(item.item_id))
 
 
 def as_count(value: int, name: str) -> int:

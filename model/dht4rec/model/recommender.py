@@ -18,7 +18,7 @@ from dht4rec.model.folder import Manifest, read_arrays, reading, verify
 from dht4rec.model.interests import InterestSource
 from dht4rec.model.packed import NO_ROWS, UNKNOWN
 from dht4rec.model.parts import ModelParts
-from dht4rec.model.query import Query, Recommendation, ScoredItem, as_count, as_history, as_ids
+from dht4rec.model.query import Query, Recommendation, ScoredItem, as_count, as_history, as_ids, as_item
 from dht4rec.model.ranking import Boosts, rank_by_likeness, rank_by_popularity, rank_by_score
 from dht4rec.model.rules import Rules, Selection
 from dht4rec.model.scorers.exact import ExactScorer
@@ -182,7 +182,7 @@ class Recommender:
         """
         with self._updating:
             catalogue = self._rules.catalogue
-            self._rules = Rules((catalogue.cleared() if replace else catalogue).updated(items))
+            self._rules = Rules((catalogue.cleared() if replace else catalogue).updated(map(as_item, items)))
 
     def warm(self) -> None:
         """Run each path once, so that the first request does not pay for it and a broken model fails now."""

@@ -50,7 +50,7 @@ class History:
         listed = list(events)
         types = [event.type for event in listed]
         return cls(
-            [event.item_id for event in listed],
+            [item if isinstance(item, str) else parse_id(item) for item, _, _ in listed],
             np.array([event.timestamp_ms for event in listed], dtype=np.int64),
             types if any(types) else None,
         )

@@ -81,8 +81,8 @@ class Examples:
         if not len(self._windows(np.random.default_rng(0)).ends):
             raise InputError(
                 f"Once validation and test events are set aside, no user has more than {recipe.shortest_prefix} "
-                "event(s) at different times to learn from. Use a log with longer histories, or --order-column "
-                "if its times are only dates."
+                "event(s) at different times to learn from. Use a log with longer histories, --order-column "
+                "if its times are only dates, or --split last if each user has one basket."
             )
 
     def epoch(

@@ -14,7 +14,7 @@ from dht4rec.model.network import Network
 from dht4rec.model.parts import ModelParts
 from dht4rec.training.learner import Learner
 from dht4rec.training.repeats import PastItems, fit_repeat_term
-from dht4rec.training.sequences import Sequences
+from dht4rec.training.sequences import Indices, Sequences
 from dht4rec.training.validation import Probe
 
 _TREND_HALF_LIVES = (0.08, 0.03, 0.01)
@@ -127,7 +127,7 @@ def _loyalty(sequences: Sequences) -> NDArray[np.float64]:
     _, firsts, counts = np.unique(pairs, return_index=True, return_counts=True)
     users, items, repeats = sequences.users[firsts], sequences.items[firsts], counts - 1
     visits = np.cumsum(sequences.visit_starts)
-    later_visits = visits[sequences.offsets[users + 1] - 1] - visits[firsts]
+    later_visits: Indices = visits[sequences.offsets[users + 1] - 1] - visits[firsts]
     habits = np.bincount(users, repeats) / np.maximum(np.bincount(users, later_visits), 1)
     found, expected = np.bincount(items, repeats), np.bincount(items, later_visits * habits[users])
     return np.asarray(np.log((found + _PRIOR_REPEATS) / (expected + _PRIOR_REPEATS)))

@@ -45,6 +45,9 @@ class TrainingOptions:
             if value is not None and not value > 0:
                 flag = "--" + name.removesuffix("_seconds").replace("_", "-")
                 raise InputError(f"{flag} must be above 0, not {value}.")
+        for name in ("exclude_seen", "refit", "promote", "resume"):
+            if (value := getattr(self, name)) not in (True, False, None):
+                raise InputError(f"{name} is True or False, not {value!r}.")
         if not 0 <= self.seed < 2**63:
             raise InputError(f"--seed must be from 0 to 2^63 - 1, not {self.seed}.")
         if not 0 <= self.max_regression <= 1:

@@ -48,6 +48,8 @@ def train(log: EventLog, out: str | Path, *, quiet: bool = False, **settings: An
 
     The settings are the fields of `TrainingOptions`. Under torchrun, all processes but the first return None.
     """
+    if not isinstance(log, EventLog):
+        raise InputError(f"train takes a log, not a {type(log).__name__}. Pass it through read_events first.")
     options, models = TrainingOptions.of(settings), Path(out)
     incumbent = Incumbent.of(models)
     sequences = prepare_sequences(log, options.min_user_events, options.min_item_events)
