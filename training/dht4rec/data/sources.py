@@ -29,6 +29,7 @@ _COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
 }
 _COMPRESSED_SUFFIX = re.compile(r"\.(gz|gzip|bz2|xz)$")
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
+"""zipfile raises the last for a compression method that it does not know."""
 
 
 @dataclass(frozen=True)

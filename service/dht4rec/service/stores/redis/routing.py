@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import random
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -63,7 +64,7 @@ class Router:
                 await node.close()
 
 
-class _WatchingRouter(Router):
+class _WatchingRouter(Router, ABC):
     """Looks for its masters all the time, since a deposed master can go on accepting writes that are lost."""
 
     _watching: asyncio.Task[None] | None = None
@@ -85,8 +86,9 @@ class _WatchingRouter(Router):
             with suppress(StoreUnavailableError):  # The last known masters may well still serve.
                 await self._look()
 
+    @abstractmethod
     async def _look(self) -> None:
-        raise NotImplementedError
+        """Find the current masters, and route to them from now on."""
 
 
 class SentinelRouter(_WatchingRouter):
