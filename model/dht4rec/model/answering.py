@@ -4,12 +4,14 @@ A query passes these stages: inputs, its kind's plan, the network, rules, a rank
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain
 from time import perf_counter
 
 from dht4rec.model.catalogue.catalogue import Catalogue
 from dht4rec.model.catalogue.item import RESERVED_NAMES
-from dht4rec.model.catalogue.string_table import NO_ROWS, Rows
+from dht4rec.model.catalogue.string_table import Rows
 from dht4rec.model.cursor import cursor_after
 from dht4rec.model.explanation import add_explanation
 from dht4rec.model.filters import check as check_filter
@@ -22,12 +24,14 @@ from dht4rec.model.ranking.kinds.trending import LOG_POPULAR_RANKER
 from dht4rec.model.ranking.listing.filling import Filled, Listing, narrowed
 from dht4rec.model.ranking.rankers import POPULAR_RANKER, Ranker
 from dht4rec.model.ranking.rules.selector import Selector
-from dht4rec.model.retrieval.selection import joined
+from dht4rec.model.retrieval.selection import Selection, joined
 from dht4rec.model.runtimes.interest_vectors import InterestVectors
 from dht4rec.model.trained.model import TrainedModel
 from dht4rec.model.trained.user_vectors import UserVectors
 
 _ALWAYS_GIVEN = (*RESERVED_NAMES, "title")
+_scored_item = partial(tuple.__new__, ScoredItem)
+"""Makes one with no later fields, and runs no Python code to do so."""
 
 
 @dataclass(slots=True, eq=False)
@@ -35,7 +39,9 @@ class _Row:
     context: Context
     plan: Plan
     answer: Recommendation
-    taken: Rows
+    above: "_Row | None"
+    """On the same page."""
+    taken: Rows = field(init=False)
     """The items of this row and those above it, once it is filled."""
 
 
@@ -43,37 +49,48 @@ class _Row:
 class Answerer:
     """It lasts for one batch, which so sees one snapshot of the catalogue."""
 
-    context_of: Callable[[Query, UsableEvents | None], Context]
+    context_of: Callable[[Query, Catalogue, UsableEvents | None], Context]
     selector: Selector
     network: InterestVectors
     ranker: Ranker
     popular_ranker: Ranker
 
     def answer(self, pages: Sequence[Sequence[Query]]) -> list[list[Recommendation]]:
-        started, stage_seconds = perf_counter(), dict[str, float]()
-        rows_by_page = [self._prepare(page, stage_seconds) for page in pages]
+        started = perf_counter()
+        stage_seconds: dict[str, float] = {}
+        rows_by_depth: list[list[_Row]] = []
+        answers = [self._prepare(page, rows_by_depth, stage_seconds) for page in pages]
         stage_seconds["prepare"] = (prepared := perf_counter()) - started
-        if self._run_network([row for rows in rows_by_page for row in rows if _needs_network(row)]):
+        rows = [*chain(*rows_by_depth)]
+        if self._run_network(rows):
             stage_seconds["network"] = perf_counter() - prepared
-        for depth in range(max(map(len, pages), default=0)):
-            self._fill([rows for rows in rows_by_page if depth < len(rows)], depth)
+        for level in rows_by_depth:
+            self._fill(level)
         seconds = perf_counter() - prepared - stage_seconds.get("network", 0)
-        if any(row.plan is not POPULAR for rows in rows_by_page for row in rows):
+        if any(row.plan is not POPULAR for row in rows):
             stage_seconds["rank"] = seconds
         else:
             stage_seconds["prepare"] += seconds
-        return [[row.answer for row in rows] for rows in rows_by_page]
+        return answers
 
-    def _prepare(self, page: Sequence[Query], stage_seconds: dict[str, float]) -> list[_Row]:
-        rows, events, history = [], None, None
-        for query in page:
-            context = self.context_of(query, events if query.history is history else None)
+    def _prepare(
+        self, page: Sequence[Query], rows_by_depth: list[list[_Row]], stage_seconds: dict[str, float]
+    ) -> list[Recommendation]:
+        """Add the page's rows, and return their answers, which are still empty."""
+        answers: list[Recommendation] = []
+        above = events = history = None
+        for depth, query in enumerate(page):
+            context = self.context_of(
+                query, self.selector.catalogue, events if query.history is history else None
+            )
             events, history = context.events, query.history
             plan = plan_for(context)
             context.ranker = plan.ranker or self._own_ranker(query, plan)
-            answer = Recommendation([], plan.source, [], None, False, stage_seconds, plan.label)
-            rows.append(_Row(context, plan, answer, NO_ROWS))
-        return rows
+            answers.append(Recommendation([], plan.source, [], None, False, stage_seconds, plan.label))
+            if depth == len(rows_by_depth):
+                rows_by_depth.append([])
+            rows_by_depth[depth].append(above := _Row(context, plan, answers[-1], above))
+        return answers
 
     def _own_ranker(self, query: Query, plan: Plan) -> Ranker:
         if plan.source != "popular":
@@ -86,18 +103,17 @@ class Answerer:
         )
 
     def _run_network(self, rows: Sequence[_Row]) -> bool:
-        """Give each context its interest vector. Return whether any was not in the cache."""
-        if not rows:
-            return False
+        """Give each context that needs one its interest vector. Return whether any was not in the cache."""
         by_window: dict[tuple[int, str | None], list[_Row]] = {}
-        for row in rows:
+        for row in filter(_needs_network, rows):
             by_window.setdefault((id(row.context.events.window), row.context.query.user_id), []).append(row)
-        groups = list(by_window.values())
-        interests = self.network.interests(
-            self.selector.catalogue,
-            [group[0].context.events.window for group in groups],
-            [any(map(_needs_tree, group)) for group in groups],
-        )
+        if not by_window:
+            return False
+        groups, windows, traced = by_window.values(), [], []
+        for group in groups:
+            windows.append(group[0].context.events.window)
+            traced.append(any(map(_needs_tree, group)))
+        interests = self.network.interests(self.selector.catalogue, windows, traced)
         users = rows[0].context.model.part(UserVectors)
         for position, group in enumerate(groups):
             first, interest_W = group[0], interests.vectors_BW[position]
@@ -108,33 +124,30 @@ class Answerer:
             for row in group:
                 lean_W = row.plan.lean_W
                 row.context.interest_W = interest_W if lean_W is None else interest_W + lean_W
-                row.context.trace = interests.traces[position] if _needs_tree(row) else None
+                row.context.trace = (
+                    interests.traces[position] if traced[position] and _needs_tree(row) else None
+                )
         return any(interests.computed)
 
-    def _fill(self, pages: Sequence[Sequence[_Row]], depth: int) -> None:
-        """Fill one row of each page. Those that share a ranker are scored together."""
-        by_ranker: dict[int, list[tuple[_Row, Listing]]] = {}
-        for rows in pages:
-            row = rows[depth]
-            selection = self.selector.select(row.context)
-            if depth:
-                row.taken = rows[depth - 1].taken
-                selection = narrowed(selection, row.taken)
-            by_ranker.setdefault(id(row.context.ranker), []).append(
-                (row, Listing(row.context, row.plan, selection))
-            )
+    def _fill(self, rows: Sequence[_Row]) -> None:
+        """Fill rows of different pages. Those that share a ranker are scored together."""
+        by_ranker: dict[int, list[tuple[_Row, Listing, Context, Selection]]] = {}
+        for row in rows:
+            context = row.context
+            selection = self.selector.select(context)
+            if row.above is not None:
+                selection = narrowed(selection, row.above.taken)
+            listing = Listing(context, row.plan, selection)
+            by_ranker.setdefault(id(context.ranker), []).append((row, listing, context, listing.selection))
         for group in by_ranker.values():
-            contexts, selections = (
-                [row.context for row, _ in group],
-                [listing.selection for _, listing in group],
-            )
-            for (row, listing), scored in zip(
+            _, _, contexts, selections = zip(*group, strict=True)
+            for (row, listing, context, _), scored in zip(
                 group, contexts[0].ranker.score(contexts, selections), strict=True
             ):
                 filled = listing.fill(scored)
-                row.taken = joined(row.taken, filled.rows)
-                _write_answer(row.answer, row.context, filled)
-                add_explanation(row.answer, filled.rows, row.context, self.network)
+                row.taken = filled.rows if row.above is None else joined(row.above.taken, filled.rows)
+                _write_answer(row.answer, context, filled)
+                add_explanation(row.answer, filled.rows, context, self.network)
 
 
 def _needs_tree(row: _Row) -> bool:
@@ -149,10 +162,10 @@ def _needs_network(row: _Row) -> bool:
 
 def _write_answer(answer: Recommendation, context: Context, filled: Filled) -> None:
     query, catalogue = context.query, context.catalogue
-    items = [
-        ScoredItem(item.item_id, score, item.title, item.categories or ())
-        for item, score in zip(catalogue.items_at(filled.rows), filled.scores.tolist(), strict=True)
-    ]
+    items, listed_ids = [], [*query.earlier_items]
+    for item, score in zip(catalogue.items_at(filled.rows), filled.scores.tolist(), strict=True):
+        items.append(_scored_item((item.item_id, score, item.title, item.categories or (), None)))
+        listed_ids.append(item.item_id)
     if query.fields is not None:
         found = catalogue.columns.attributes_at(filled.rows, _attribute_names(query, catalogue))
         items = [item._replace(attributes=each) for item, each in zip(items, found, strict=True)]
@@ -161,7 +174,7 @@ def _write_answer(answer: Recommendation, context: Context, filled: Filled) -> N
         items = [item._replace(reason=reason) for item, reason in zip(items, reasons, strict=True)]
     answer.items, answer.ignored_items = items, context.events.ignored_items
     if filled.has_more:
-        answer.next_cursor = cursor_after([*query.earlier_items, *[item.item_id for item in items]])
+        answer.next_cursor = cursor_after(listed_ids)
 
 
 def check_query(query: Query, model: TrainedModel, catalogue: Catalogue) -> None:

@@ -23,8 +23,10 @@ def cursor_after(item_ids: Sequence[str]) -> str | None:
     if len(item_ids) >= MAX_PAGED_ITEMS or len(text) > MAX_PAGED_BYTES:
         return None
     # Nearly every reply has a cursor, and few are used. A short one gets only zlib's checksum.
-    packed = zlib.compress(text, 0, 9) if len(text) < _COMPRESSED_FROM_BYTES else zlib.compress(text, 1)
-    return _FORMAT + urlsafe_b64encode(packed).decode()
+    # It also gets the smallest tables, since setting up the usual ones takes many times as long as the rest.
+    is_short = len(text) < _COMPRESSED_FROM_BYTES
+    packer = zlib.compressobj(0, zlib.DEFLATED, 9, 1) if is_short else zlib.compressobj(1)
+    return _FORMAT + urlsafe_b64encode(packer.compress(text) + packer.flush()).decode()
 
 
 def items_before(cursor: str) -> list[str]:

@@ -169,12 +169,8 @@ class Recommender:
 
         Rows that have the same `History` object share one pass of the network.
         """
-        selector = self._selector
-
-        def context_of(query: Query, events: UsableEvents | None) -> Context:
-            return self._context(query, selector.catalogue, events)
-
-        return Answerer(context_of, selector, self._network, self._ranker, self._popular_ranker).answer(pages)
+        answerer = Answerer(self._context, self._selector, self._network, self._ranker, self._popular_ranker)
+        return answerer.answer(pages)
 
     def check(self, query: Query) -> None:
         """Raise what answering would, whatever history, items and further params came with the query."""

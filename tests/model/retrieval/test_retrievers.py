@@ -11,6 +11,7 @@ from dht4rec.model import Item, Recommender
 from dht4rec.model.artifacts.manifest import INDEX, read_manifest
 from dht4rec.model.catalogue.catalogue import Catalogue
 from dht4rec.model.catalogue.string_table import NO_ROWS
+from dht4rec.model.retrieval.base import highest
 from dht4rec.model.retrieval.exact import ExactRetriever
 from dht4rec.model.retrieval.gpu import GpuRetriever
 from dht4rec.model.retrieval.index import IndexRetriever, build_index
@@ -86,6 +87,17 @@ def test_queries_in_a_batch_keep_their_own_rules(retriever, table, count):
         for query in range(count)
     ]
     assert_finds_the_best(retriever, table, interests(count), selections)
+
+
+@pytest.mark.parametrize("finite", [0, 4, 5000])
+@pytest.mark.parametrize("distinct", [1, 30, 10**6])
+def test_the_highest_of_many_scores_are_found_among_ties_and_in_the_last_places(finite, distinct):
+    scores = np.full(5000, -np.inf, np.float32)
+    scores[len(scores) - finite :] = np.sort(np.random.default_rng(0).integers(distinct, size=finite))
+    for each in (scores, np.random.default_rng(0).permutation(scores)):
+        positions = highest(each, 10)
+        assert len(set(positions)) == min(finite, 10)
+        assert sorted(each[positions]) == scores[len(scores) - len(positions) :].tolist()
 
 
 @pytest.fixture

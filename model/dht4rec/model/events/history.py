@@ -93,15 +93,11 @@ class History:
     def __add__(self, later: "History") -> "History":
         if not self or not later:
             return self or later
-
-        def joined(first: _Column[_Entry], second: _Column[_Entry]) -> _Column[_Entry]:
-            return [*self._filled(first), *later._filled(second)] if first or second else None
-
         return History(
             [*self.item_ids, *later.item_ids],
             np.concatenate([self.timestamps_ms, later.timestamps_ms]),
-            joined(self.types, later.types),
-            joined(self.values, later.values),
+            self._joined(self.types, later, later.types),
+            self._joined(self.values, later, later.values),
         )
 
     def since(self, timestamp_ms: int) -> "History":
@@ -112,6 +108,9 @@ class History:
             self.types and self.types[start:],
             self.values and self.values[start:],
         )
+
+    def _joined(self, own: _Column[_Entry], later: "History", theirs: _Column[_Entry]) -> _Column[_Entry]:
+        return [*self._filled(own), *later._filled(theirs)] if own or theirs else None
 
     def _filled(self, column: _Column[_Entry]) -> Sequence[_Entry | None]:
         return [None] * len(self) if column is None else column

@@ -12,10 +12,10 @@ _NOT_IN_IDS = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 def parse_id(value: object) -> str:
     """Return an id exactly as written. An integer means its digits."""
-    if isinstance(value, int | np.integer) and not isinstance(value, bool):
-        value = str(value)
     if not isinstance(value, str):
-        raise InputError(f"An id is text or an integer, not {type(value).__name__}.")
+        if isinstance(value, bool) or not isinstance(value, int | np.integer):
+            raise InputError(f"An id is text or an integer, not {type(value).__name__}.")
+        value = str(value)
     if not 1 <= len(value) <= MAX_ID_LENGTH:
         raise InputError(f"An id has 1 to {MAX_ID_LENGTH} characters, and this one has {len(value)}.")
     if _NOT_IN_IDS.search(value):

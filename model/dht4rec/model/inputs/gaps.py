@@ -11,12 +11,12 @@ UNKNOWN_GAP = 1
 
 # Bucket edges double, and one of them lies at exactly half an hour: from 0.9 seconds to 1.9 years.
 PAUSE_MS = 30 * 60 * 1000
-_EDGES_MS = PAUSE_MS * 2.0 ** np.arange(-11, 16)
-_SHORTEST_GAP = 2
+_LONGEST_MS = np.array([np.iinfo(np.int64).min, -1, *(int(PAUSE_MS * 2.0**step) for step in range(-11, 16))])
+"""The longest gap of each bucket but the last. None falls in PADDING, and a negative one is unknown."""
 
-FIRST_PAUSE = _SHORTEST_GAP + int(np.searchsorted(_EDGES_MS, PAUSE_MS + 1))
+FIRST_PAUSE = int(_LONGEST_MS.searchsorted(PAUSE_MS + 1))
 """This bucket and all above it hold gaps of over half an hour."""
-GAP_BUCKETS = _SHORTEST_GAP + len(_EDGES_MS) + 1
+GAP_BUCKETS = len(_LONGEST_MS) + 1
 
 
 def gap_buckets(timestamps_ms: NDArray[np.int64]) -> NDArray[np.int64]:
@@ -25,8 +25,8 @@ def gap_buckets(timestamps_ms: NDArray[np.int64]) -> NDArray[np.int64]:
     A gap is unknown for the first event, beside an untimed event, and where time runs backwards. Call this on
     the window alone, so that the network's input depends on nothing outside it.
     """
-    before, after = timestamps_ms[..., :-1], timestamps_ms[..., 1:]
-    known = (before >= UNTIMED_BEFORE_MS) & (after >= before)
-    buckets = np.full(timestamps_ms.shape, UNKNOWN_GAP, dtype=np.int64)
-    buckets[..., 1:] = np.where(known, _SHORTEST_GAP + _EDGES_MS.searchsorted(after - before), UNKNOWN_GAP)
-    return buckets
+    before = np.zeros(timestamps_ms.shape, np.int64)
+    before[..., 1:] = timestamps_ms[..., :-1]
+    gaps_ms = timestamps_ms - before
+    gaps_ms[before < UNTIMED_BEFORE_MS] = -1
+    return _LONGEST_MS.searchsorted(gaps_ms)

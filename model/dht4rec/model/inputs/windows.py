@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from hashlib import blake2b
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +20,7 @@ class EventColumns(NamedTuple):
     timestamps_ms: NDArray[np.int64]
 
     def at(self, positions: slice | NDArray[np.intp]) -> "EventColumns":
-        return EventColumns(*[column[positions] for column in self])
+        return EventColumns(*map(itemgetter(positions), self))
 
     def cache_key(self, catalogue: Catalogue) -> bytes:
         """Digest every field, so that a cached vector can never be stale."""

@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 from dht4rec.model.catalogue.string_table import Rows
 from dht4rec.model.retrieval.selection import Selection
 
+_FEWEST_GROUPS = 256
+_SMALLEST_GROUP = 12
+
 
 class Retriever(Protocol):
     def shortlist(self, interests_BW: NDArray[np.float32], selections: Sequence[Selection]) -> list[Rows]:
@@ -21,6 +24,16 @@ class Retriever(Protocol):
 
 def highest(scores: NDArray[np.float32], k: int) -> Rows:
     """Return the positions of the k highest scores in any order, leaving out minus infinity."""
+    group_count = max(_FEWEST_GROUPS, 8 * k)
+    if len(scores) < _SMALLEST_GROUP * group_count:
+        return _partitioned(scores, k)
+    # Partitioning costs many times as much as comparing, and k groups' maxima show what the k-th must reach.
+    maxima = scores[: len(scores) - len(scores) % group_count].reshape(-1, group_count).max(axis=0)
+    positions: Rows = (scores >= np.partition(maxima, -k)[-k]).nonzero()[0]
+    return positions[_partitioned(scores[positions], k)]
+
+
+def _partitioned(scores: NDArray[np.float32], k: int) -> Rows:
     if len(scores) <= k:
         return (scores > -np.inf).nonzero()[0]
     positions = scores.argpartition(-k)[-k:]

@@ -1,5 +1,6 @@
 """Interest vectors for many windows: from the cache where possible, else from the network, in batches."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Generic, NamedTuple, TypeVar
@@ -118,6 +119,10 @@ def batches(
     catalogue: Catalogue, windows: Sequence[EventColumns], positions: list[int], batching: Batching
 ) -> Iterator[tuple[list[int], Windows]]:
     """Group windows of like length. Each group is padded only to its longest."""
+    if len(positions) < 2:
+        if positions:
+            yield positions, Windows.of(catalogue, [windows[positions[0]]])
+        return
     lengths = {position: len(windows[position].rows) for position in positions}
     positions = sorted(positions, key=lengths.__getitem__, reverse=True)
     first = 0
@@ -138,6 +143,6 @@ def batches(
 
 
 def _finite(vectors_BW: NDArray[np.float32]) -> NDArray[np.float32]:
-    if not np.isfinite(vectors_BW).all():
+    if not math.isfinite(np.vdot(vectors_BW, vectors_BW)):
         raise ModelError("The network's output is not finite: training diverged. Lower the learning rate.")
     return vectors_BW

@@ -6,7 +6,7 @@ from functools import partial, reduce
 import numpy as np
 
 from dht4rec.model.catalogue.catalogue import Catalogue
-from dht4rec.model.catalogue.string_table import UNKNOWN, Memo
+from dht4rec.model.catalogue.string_table import NO_ROWS, UNKNOWN, Memo
 from dht4rec.model.ranking.context import Context
 from dht4rec.model.ranking.rules.registry import EXCLUSION_RULES, MASK_RULES
 from dht4rec.model.retrieval.selection import Filter, Selection, joined
@@ -30,7 +30,10 @@ class Selector:
         """Return what the query allows. Candidates that the ranker cannot score join the ignored items."""
         query = context.query
         keys = tuple([rule.key(context) for rule in MASK_RULES.values()])
-        excluded = reduce(joined, [rule(context) for rule in EXCLUSION_RULES.values()])
+        excluded = NO_ROWS
+        for rule in EXCLUSION_RULES.values():
+            if (rows := rule(context)) is not NO_ROWS:
+                excluded = joined(excluded, rows)
         selection = Selection(query.k, self.available if keys == _NO_KEYS else self._filters[keys], excluded)
         if query.candidates is not None:
             rows_of = (
