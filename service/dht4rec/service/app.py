@@ -1,11 +1,13 @@
 """Puts the service, its routes and the gateway together as one ASGI application."""
 
+from functools import partial
 from importlib.metadata import version
 from typing import Any, NoReturn
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
+from starlette.types import Receive, Scope, Send
 
 from dht4rec.service.access.rules import Clearance, rule_of
 from dht4rec.service.access.tokens import Tokens
@@ -23,10 +25,19 @@ KEY_SCHEMES = {
 }
 
 
+class _GatedApp(FastAPI):
+    """The gateway comes before FastAPI's own layers, which a request that takes a shortcut so never passes."""
+
+    gateway: Gateway
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self.gateway(scope, receive, send)
+
+
 def create_app(settings: Settings) -> FastAPI:
     """Return the application. Its lifespan loads the model and connects to the store."""
     service = Service(settings)
-    app = FastAPI(
+    app = _GatedApp(
         title="dht4rec",
         version=version("dht4rec"),
         summary="Recommendations from live histories, with the interest tree behind them.",
@@ -35,7 +46,7 @@ def create_app(settings: Settings) -> FastAPI:
         redoc_url=None,
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
-        exception_handlers={RequestValidationError: _refuse_invalid},
+        exception_handlers={RequestValidationError: _refuse_invalid, Exception: _leave_to_gateway},
     )
     app.state.service = service
     app.state.tokens = Tokens(settings)
@@ -61,8 +72,8 @@ def create_app(settings: Settings) -> FastAPI:
 
     routers = (*keyed, tokens.visitors_router, operations.public_router)
     routes = [route for router in routers for route in router.routes if isinstance(route, APIRoute)]
-    app.add_middleware(
-        Gateway,
+    app.gateway = Gateway(
+        partial(FastAPI.__call__, app),
         service=service,
         tokens=app.state.tokens,
         routes=routes,
@@ -79,6 +90,10 @@ def create_app(settings: Settings) -> FastAPI:
 
 async def _refuse_invalid(_: Request, error: RequestValidationError) -> NoReturn:
     raise Invalid(error.errors())
+
+
+async def _leave_to_gateway(_: Request, error: Exception) -> NoReturn:
+    raise error
 
 
 def _with_gateway_rules(schema: dict[str, Any], routes: list[APIRoute], settings: Settings) -> dict[str, Any]:

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 # What Java's default client adds to every request on plain HTTP.
@@ -32,3 +34,20 @@ def test_what_is_no_request_for_a_route_gets_400(server, request_):
     with server.connect() as connection:
         connection.sendall(request_)
         assert connection.recv(12) == b"HTTP/1.1 400"
+
+
+@pytest.mark.parametrize("ending", [b"Connection: close\r\n", b""])
+def test_a_reply_without_a_body_is_not_held_back(server, ending):
+    with server.connect() as connection:
+        connection.sendall(b"HEAD /healthz HTTP/1.1\r\nHost: localhost\r\n" + ending + b"\r\n")
+        reply = connection.recv(4096)
+    assert reply.startswith(b"HTTP/1.1 200") and reply.endswith(b"\r\n\r\n")
+
+
+def test_a_reply_leaves_in_one_piece_also_after_100_continue(server):
+    head = f"Host: localhost\r\nContent-Type: application/json\r\nContent-Length: {len(BODY)}\r\n"
+    with server.connect() as connection:
+        connection.sendall(f"POST /recommend HTTP/1.1\r\n{head}Expect: 100-continue\r\n\r\n".encode())
+        assert connection.recv(4096) == b"HTTP/1.1 100 Continue\r\n\r\n"
+        connection.sendall(BODY)
+        assert len(json.loads(connection.recv(4096).partition(b"\r\n\r\n")[2])["items"]) == 3

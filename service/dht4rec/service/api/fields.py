@@ -96,13 +96,9 @@ class ListFields(Body):
     include_tree: bool = False
     tree_format: Literal["json", "svg"] = Field("json", description="With svg, the tree gains its drawing.")
 
-    def given(self, *left_out: str) -> dict[str, Any]:
+    def given(self, left_out: frozenset[str] = frozenset()) -> dict[str, Any]:
         values = self.__dict__
-        return {
-            name: values[name]
-            for name in self.model_fields_set
-            if values[name] is not None and name not in left_out
-        }
+        return {name: values[name] for name in self.model_fields_set - left_out if values[name] is not None}
 
 
 class RowFields(ListFields):

@@ -55,13 +55,16 @@ class Subject(Body):
             Event(entry.item_id, entry.timestamp or NO_TIMESTAMP, entry.type, entry.value)
             for entry in entries
         ]
-        if all(entry.timestamp is not None for entry in entries):
+        if len(entries) > 1 and all(entry.timestamp is not None for entry in entries):
             # The same events give the same answer, whether they are posted or sent inline.
             firsts: dict[tuple[Any, ...], Event] = {}
             for event in events:
                 firsts.setdefault(tuple(event), event)
             events = sorted(firsts.values(), key=attrgetter("timestamp_ms"))
         return History.of(events)
+
+
+_SUBJECT_FIELDS = frozenset(Subject.model_fields)
 
 
 class RecommendRequest(RowFields, Subject):
@@ -113,7 +116,7 @@ class PageReply(TypedDict):
 @open_to(Clearance.TOKENS, confining.own_list)
 async def recommend(request: RecommendRequest, service: CurrentService) -> RecommendReply:
     """One list for a user, for a history sent inline, or about some items. An unknown user gets popular items."""
-    (reply,) = await _lists(service, request, [request.given("user_id", "history", "preview")])
+    (reply,) = await _lists(service, request, [request.given(_SUBJECT_FIELDS)])
     return reply
 
 

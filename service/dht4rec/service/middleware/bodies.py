@@ -7,11 +7,13 @@ from typing import Any
 
 from pydantic_core import from_json
 from starlette.requests import ClientDisconnect
-from starlette.types import Receive
+from starlette.types import Message, Receive, Scope
 
 from dht4rec.service.refusals import Invalid, Overloaded, Refusal
 from dht4rec.service.settings import Settings
 
+HAS_ARRIVED = "dht4rec.has_arrived"
+"""In the scope of a request whose body the server holds whole, so that reading it needs no timer."""
 LARGE_BODY_BYTES = 64 * 1024
 LARGE_BODIES_AT_ONCE = 4
 """The others wait unread in their sockets, which bounds memory."""
@@ -25,20 +27,30 @@ class BodyReader:
         self._large_slots = asyncio.Semaphore(LARGE_BODIES_AT_ONCE)
         self._turn = asyncio.Lock()
 
-    async def read(self, headers: Mapping[bytes, bytes], receive: Receive, held: AsyncExitStack) -> bytes:
-        """Return the body. A large one occupies a slot until `held` closes."""
+    async def read(self, scope: Scope, headers: Mapping[bytes, bytes], receive: Receive) -> bytes:
+        """Return the body. A large one occupies a slot until `release`."""
         declared = headers.get(b"content-length", b"")
         if declared.isdigit():
-            self._check_size(int(declared))
+            self._check_size(size := int(declared))
+            if size <= LARGE_BODY_BYTES and HAS_ARRIVED in scope:
+                return _piece(await receive())
+        async with AsyncExitStack() as held:
+            body = await self._wait_for(receive, held)
+            held.pop_all()
+        return body
+
+    def release(self, body: bytes) -> None:
+        if len(body) > LARGE_BODY_BYTES:
+            self._large_slots.release()
+
+    async def _wait_for(self, receive: Receive, held: AsyncExitStack) -> bytes:
         body = bytearray()
         large = waiting_for_slot = False
         try:
             async with asyncio.timeout(self._settings.body_timeout_seconds):
                 while True:
                     message = await receive()
-                    if message["type"] == "http.disconnect":
-                        raise ClientDisconnect
-                    body += message.get("body", b"")
+                    body += _piece(message)
                     self._check_size(len(body))
                     if len(body) > LARGE_BODY_BYTES and not large:
                         large = waiting_for_slot = True
@@ -63,7 +75,7 @@ class BodyReader:
             document = from_json(body, allow_inf_nan=False, cache_strings="keys")
         except ValueError as error:
             raise Invalid.at("body", message=f"The body is not JSON: {error}.", kind="json_invalid") from None
-        if isinstance(document, list | dict):
+        if type(document) is dict or type(document) is list:
             self._check_shape(document, ("body",))
         return document
 
@@ -75,11 +87,17 @@ class BodyReader:
         max_depth, max_length = self._settings.max_json_depth, self._settings.max_list_length
         if len(location) > max_depth:
             raise Invalid.at(*location, message=f"The body nests over {max_depth} deep.", kind="too_deep")
-        is_object = isinstance(container, dict)
         # A request's own few fields stay possible however low the limit is set.
-        if len(container) > (max(max_length, 100) if is_object else max_length):
+        if len(container) > max_length and (isinstance(container, list) or len(container) > 100):
             message = f"There are {len(container):,} entries, and at most {max_length:,} fit in one call."
             raise Invalid.at(*location, message=message, kind="too_long")
         for key, value in container.items() if isinstance(container, dict) else enumerate(container):
             if type(value) is dict or type(value) is list:
                 self._check_shape(value, (*location, key))
+
+
+def _piece(message: Message) -> bytes:
+    if message["type"] == "http.disconnect":
+        raise ClientDisconnect
+    piece: bytes = message.get("body", b"")
+    return piece

@@ -8,7 +8,6 @@ import logging
 import re
 import secrets
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import AsyncExitStack
 from itertools import count
 from time import perf_counter
 from typing import Any
@@ -198,8 +197,8 @@ class Gateway:
             if (scope["method"], route) not in self._takes_body:
                 await self._app(scope, receive, reply.send)
                 return
-            async with AsyncExitStack() as held:
-                body = await lane.bodies.read(headers, receive, held)
+            body = sent = await lane.bodies.read(scope, headers, receive)
+            try:
                 document = lane.bodies.parse(headers, body)
                 if lane is self._from_browsers:
                     self._browsers.confine(caller, rule, document)
@@ -210,6 +209,8 @@ class Gateway:
                 else:
                     del document  # FastAPI parses the body again, and a large one should not be held twice.
                     await self._app(scope, _replay(body, receive), reply.send)
+            finally:
+                lane.bodies.release(sent)
         finally:
             lane.pending -= 1
 
@@ -232,7 +233,7 @@ class Gateway:
     def _record(self, route: str, method: str, reply: _Reply) -> None:
         seconds = perf_counter() - reply.began
         method = method if method in _METHODS else "other"
-        self._service.metrics.request_duration.labels(route, method, reply.status).observe(seconds)
+        self._service.metrics.request_duration(route, method, reply.status).observe(seconds)
         if self._service.settings.access_log or (reply.status >= 400 and self._failure_lines.take()):
             logger.log(
                 logging.WARNING if reply.status >= 500 else logging.INFO,

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from functools import cache
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
@@ -19,18 +20,20 @@ class Metrics(Collector):
     def __init__(self) -> None:
         self._registry = CollectorRegistry()
 
-        self.request_duration = self._histogram(
+        request_duration = self._histogram(
             "request_duration_seconds", "Time to answer a request.", SECONDS, "route", "method", "status"
         )
-        self.stage_duration = self._histogram(
+        stage_duration = self._histogram(
             "stage_duration_seconds", "Time that a batch spent in a stage.", SECONDS, "stage"
         )
         self.batch_size = self._histogram("batch_size", "Requests ranked together.", BATCH_SIZES)
         self.overload = self._counter("overload_total", "Requests refused with 503 for load.", "reason")
 
-        self.recommendations = self._counter(
-            "recommendations_total", "Lists served.", "source", "model_version"
-        )
+        recommendations = self._counter("recommendations_total", "Lists served.", "source", "model_version")
+        # Every request finds these by their labels, which costs as much as counting unless it is remembered.
+        self.request_duration = cache(request_duration.labels)
+        self.stage_duration = cache(stage_duration.labels)
+        self.recommendations = cache(recommendations.labels)
         self.degraded = self._counter("degraded_total", "Lists served while the history could not be read.")
         self.model_rows = self._counter("model_rows_total", "Histories that ran through the network.")
         self.cache_hits = self._counter("cache_hits_total", "Histories whose interest vector was known.")

@@ -1,11 +1,37 @@
-"""uvicorn's HTTP connection, with what it lacks: bounds on a request's head, and declining an upgrade."""
+"""uvicorn's HTTP connection, with what it lacks: bounds on a head, declining an upgrade, and one write a reply."""
 
 import asyncio
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
+from dht4rec.service.middleware.bodies import HAS_ARRIVED
+
 MAX_HEAD_BYTES = 64 * 1024
+
+
+class _ReplyWriter:
+    """Holds back a reply's head for its body. Apart, each would cost a system call and wake the client."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport = transport
+        self._head = b""
+        self.is_closing = transport.is_closing
+
+    def write(self, data: bytes) -> None:
+        if not self._head and data.startswith(b"HTTP/1.1 200 "):
+            self._head = data
+        else:
+            self._transport.write(self._head + data)
+            self._head = b""
+
+    def flush(self) -> None:
+        if self._head:
+            self.write(b"")
+
+    def close(self) -> None:
+        self.flush()
+        self._transport.close()
 
 
 class BoundedConnection(HttpToolsProtocol):
@@ -16,6 +42,7 @@ class BoundedConnection(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        self._writer = _ReplyWriter(transport)
         self._close_when_idle()
 
     def data_received(self, data: bytes) -> None:
@@ -38,10 +65,16 @@ class BoundedConnection(HttpToolsProtocol):
         self._head_bytes = None
         if not self.parser.should_upgrade():
             super().on_headers_complete()
+            self.cycle.transport = self._writer  # type: ignore[assignment]
 
     def on_message_complete(self) -> None:
         if not self.parser.should_upgrade():
+            self.scope[HAS_ARRIVED] = True  # type: ignore[literal-required]
             super().on_message_complete()
+
+    def on_response_complete(self) -> None:
+        self._writer.flush()
+        super().on_response_complete()
 
     def _parse(self, data: bytes) -> None:
         """Java's default client offers an upgrade to HTTP/2, and the parser skips the body of such a request.

@@ -30,7 +30,7 @@ class Batcher(Generic[Question, Answer]):
         self._max_size = max_size
         self._max_wait_seconds = max_wait_seconds
         self._queue: deque[tuple[float, Question, asyncio.Future[Answer]]] = deque()
-        self._arrival = asyncio.Event()
+        self._arrival: asyncio.Future[None] | None = None
 
     def __len__(self) -> int:
         return len(self._queue)
@@ -38,7 +38,8 @@ class Batcher(Generic[Question, Answer]):
     def submit(self, question: Question) -> "asyncio.Future[Answer]":
         future: asyncio.Future[Answer] = asyncio.get_running_loop().create_future()
         self._queue.append((perf_counter(), question, future))
-        self._arrival.set()
+        if self._arrival is not None and not self._arrival.done():
+            self._arrival.set_result(None)
         return future
 
     def longest_wait_seconds(self) -> float:
@@ -46,13 +47,13 @@ class Batcher(Generic[Question, Answer]):
 
     async def run(self) -> None:
         while True:
-            await self._arrival.wait()
-            self._arrival.clear()
             while self._queue:
                 await self._run_batch()
                 if self._queue:
                     # Work that never waits would otherwise keep the answers from being sent.
                     await asyncio.sleep(0)
+            self._arrival = asyncio.get_running_loop().create_future()
+            await self._arrival
 
     async def _run_batch(self) -> None:
         now = perf_counter()
@@ -66,7 +67,8 @@ class Batcher(Generic[Question, Answer]):
             if now - since > self._max_wait_seconds:
                 future.set_exception(Overloaded("waited_too_long"))
                 continue
-            longest_wait = max(longest_wait, now - since)
+            if not questions:
+                longest_wait = now - since
             questions.append(question)
             futures.append(future)
         if not questions:

@@ -4,6 +4,7 @@ import asyncio
 import math
 from collections.abc import Sequence
 from concurrent.futures import Executor
+from itertools import chain
 from time import perf_counter, thread_time
 
 from dht4rec.model.events.history import History
@@ -15,8 +16,8 @@ from dht4rec.service.settings import Settings
 from dht4rec.service.stores import Store
 
 MAX_USERS_PER_READ = 128
-MAX_SECONDS_ON_LOOP = 0.01
-"""Handing a batch to a thread can cost as much as ranking it, so one that should be this quick is not."""
+MAX_SECONDS_ON_LOOP = 0.025
+"""A batch that should be this quick stays out of the thread, which would vie with the loop for Python's lock."""
 COST_DECAY = 0.9
 
 Page = Sequence[Query]
@@ -45,22 +46,24 @@ class Queues:
     async def _read(self, user_ids: list[str], _waited: float) -> list[History | None]:
         began = perf_counter()
         histories = await self._store.read_histories(user_ids)
-        self._metrics.stage_duration.labels("store").observe(perf_counter() - began)
+        self._metrics.stage_duration("store").observe(perf_counter() - began)
         return histories
 
     async def _rank(
         self, batch: list[tuple[Recommender, Page]], waited: float
     ) -> list[list[Recommendation] | Exception]:
+        pages_by_model: dict[Recommender, list[Page]] = {}
+        for recommender, page in batch:
+            pages_by_model.setdefault(recommender, []).append(page)
         answers = {}
-        for recommender in dict.fromkeys(model for model, _ in batch):
-            pages = [page for model, page in batch if model is recommender]
+        for recommender, pages in pages_by_model.items():
             answers[recommender] = iter(await self._rank_with(recommender, pages, waited))
         return [next(answers[model]) for model, _ in batch]
 
     async def _rank_with(
         self, recommender: Recommender, pages: list[Page], waited: float
     ) -> list[list[Recommendation] | Exception]:
-        size = sum(_size_in_plain_queries(query) for page in pages for query in page)
+        size = sum(map(_size_in_plain_queries, chain.from_iterable(pages)))
         if size * self._seconds_per_query < MAX_SECONDS_ON_LOOP:
             answers = self._rank_timed(recommender, pages, size)
         else:
@@ -85,11 +88,13 @@ class Queues:
             return
         metrics = self._metrics
         metrics.batch_size.observe(len(recommendations))
-        metrics.stage_duration.labels("queue").observe(waited)
+        metrics.stage_duration("queue").observe(waited)
         for stage, seconds in recommendations[0].stage_seconds.items():
-            metrics.stage_duration.labels(stage).observe(seconds)
-        rows = sum(recommendation.ran_network for recommendation in recommendations)
-        hits = sum(recommendation.was_cached for recommendation in recommendations)
+            metrics.stage_duration(stage).observe(seconds)
+        rows = hits = 0
+        for recommendation in recommendations:
+            rows += recommendation.ran_network
+            hits += recommendation.was_cached
         if rows:
             metrics.model_rows.inc(rows)
         if hits:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from operator import attrgetter
 
 from dht4rec.model.events.history import History
@@ -15,6 +14,7 @@ from dht4rec.service.serving.scenarios import Fields, as_query, laid_over, saved
 from dht4rec.service.serving.service import Service
 
 _NO_HISTORY = History.of()
+_ROTATE = attrgetter("rotate")
 
 
 @dataclass(slots=True)
@@ -49,15 +49,20 @@ async def recommend(
         await service.votes.settle()
     stored = None if user_id is None else await service.queues.histories.submit(user_id)
     degraded = user_id is not None and stored is None
-    history = (stored or _NO_HISTORY) + (inline or _NO_HISTORY)
-    rows = [_plan(service, user_id, fields) for fields in asked]
+    history = _NO_HISTORY if stored is None else stored
     # A model with user vectors would otherwise go on using what it knows of a deleted user.
-    queries = [as_query(history, user_id if stored else None, row.fields) for row in rows]
+    known_id = user_id if history.item_ids else None
+    if inline is not None:
+        history += inline
+    rows, queries = [], []
+    for fields in asked:
+        rows.append(row := _plan(service, user_id, fields))
+        queries.append(as_query(history, known_id, row.fields))
     if user_id is None and inline is None and any(KINDS[query.kind].about == "user" for query in queries):
         raise Invalid.at(
             "body", message='Give "user_id" or "history". A first-time visitor has "history": [].'
         )
-    if user_id is not None and not degraded and any(query.rotate for query in queries):
+    if user_id is not None and not degraded and any(map(_ROTATE, queries)):
         served = [(each.served_ms, each.item_ids) for each in await service.served.recent(user_id)]
         for query in queries:
             query.lately_served = served
@@ -67,7 +72,7 @@ async def recommend(
             service.served.new_id() if is_preview else _record(service, user_id, stored, row, recommendation)
         )
         answers.append(Answer(row, recommendation, degraded, list_id))
-        service.metrics.recommendations.labels(recommendation.source, row.recommender.version).inc()
+        service.metrics.recommendations(recommendation.source, row.recommender.version).inc()
         if degraded:
             service.metrics.degraded.inc()
     return answers
@@ -75,14 +80,16 @@ async def recommend(
 
 async def _rank(service: Service, rows: Sequence[Row], queries: Sequence[Query]) -> list[Recommendation]:
     """Neighbouring rows that have the same model are ranked together, which is nearly always all."""
-    made: list[Recommendation] = []
-    for recommender, group in groupby(rows, attrgetter("recommender")):
-        page = queries[len(made) : len(made) + len(list(group))]
-        if taken := [item.item_id for above in made for item in above.items]:
-            for query in page:
-                query.exclude_items = [*query.exclude_items, *taken]
-        made += await service.queues.rankings.submit((recommender, page))
-    return made
+    recommender, count = rows[0].recommender, 1
+    while count < len(rows) and rows[count].recommender is recommender:
+        count += 1
+    made = await service.queues.rankings.submit((recommender, queries[:count]))
+    if count == len(rows):
+        return made
+    taken = [item.item_id for above in made for item in above.items]
+    for query in queries[count:]:
+        query.exclude_items = [*query.exclude_items, *taken]
+    return made + await _rank(service, rows[count:], queries[count:])
 
 
 def _plan(service: Service, user_id: str | None, asked: Fields) -> Row:

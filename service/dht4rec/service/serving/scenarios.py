@@ -12,7 +12,7 @@ from dht4rec.service.stores.documents import SCENARIO
 Fields = Mapping[str, Any]
 """The fields that a request gave, as JSON, but for the user and the history."""
 
-_NOT_IN_QUERIES = ("scenario", "public", "tree_format")
+_NOT_IN_QUERIES = frozenset({"scenario", "public", "tree_format"})
 
 
 def saved_fields(service: Service, name: str) -> Fields:
@@ -32,9 +32,9 @@ def laid_over(saved: Fields, asked: Fields) -> Fields:
 
 
 def as_query(history: History, user_id: str | None, fields: Fields) -> Query:
-    return Query(
-        history, user_id, **{name: value for name, value in fields.items() if name not in _NOT_IN_QUERIES}
-    )
+    if not _NOT_IN_QUERIES.isdisjoint(fields):
+        fields = {name: value for name, value in fields.items() if name not in _NOT_IN_QUERIES}
+    return Query(history, user_id, **fields)
 
 
 def check_fields(service: Service, fields: Fields) -> None:
