@@ -4,12 +4,13 @@ import asyncio
 import logging
 import subprocess
 import traceback
+from contextlib import asynccontextmanager, closing, suppress
 
 import pytest
 
 from dht4rec.model.catalogue.item import Item
 from dht4rec.model.events.history import Event
-from dht4rec.service.stores import StoreRefusedError, StoreUnavailableError
+from dht4rec.service.stores import StoreOptions, StoreRefusedError, StoreUnavailableError, open_store
 from tests.support.redis import (
     HOST,
     RedisServer,
@@ -154,3 +155,63 @@ async def test_nobody_waits_for_a_login_once_the_server_is_known_to_be_down(guar
             assert await asyncio.gather(*(store.read_histories(["u"]) for _ in range(8))) == [[None]] * 8
     finally:
         guarded.thaw()
+
+
+@asynccontextmanager
+async def far_away(port, one_way_seconds):
+    """Yield a port that passes bytes on to `port` and back, late. The first also wait for TCP's handshake."""
+    relays = []
+
+    async def carry(reader, writer):
+        with closing(writer), suppress(OSError):
+            while data := await reader.read(65536):
+                await asyncio.sleep(one_way_seconds)
+                writer.write(data)
+
+    async def relay(near_reader, near_writer):
+        relays.append(asyncio.current_task())
+        await asyncio.sleep(2 * one_way_seconds)
+        far_reader, far_writer = await asyncio.open_connection(HOST, port)
+        await asyncio.gather(carry(near_reader, far_writer), carry(far_reader, near_writer))
+
+    async with await asyncio.start_server(relay, HOST, 0) as proxy:
+        yield proxy.sockets[0].getsockname()[1]
+    await asyncio.gather(*relays)
+
+
+@pytest.fixture
+def guarded_tls(tmp_path):
+    """A Redis that wants TLS and a password, its port, and the URL for any port that leads to it."""
+    port = unused_port()
+    certificate, _, config = self_signed(tmp_path, f"IP:{HOST}")
+    with RedisServer(
+        tmp_path, f"tls-port {port}", "tls-auth-clients no", *config, password="s3cret"
+    ) as server:
+        yield server, port, f"rediss://:s3cret@{HOST}:{{}}/1?ssl_ca_certs={certificate}".format
+
+
+async def test_with_the_default_timeouts_no_call_fails_75_ms_away(guarded_tls):
+    _, port, url = guarded_tls
+    async with far_away(port, 0.075 / 2) as near_port, open_store(url(near_port), StoreOptions()) as store:
+        users = [str(number) for number in range(5)]
+        # Each of these calls has to open a connection of its own.
+        written = await asyncio.gather(*(store.append({user: EVENTS["u"]}) for user in users))
+        assert [appended.added for appended in written] == [1] * 5
+        for _ in range(2):
+            histories = await asyncio.gather(*map(store.read_history, users))
+            assert [list(history) for history in histories] == [EVENTS["u"]] * 5
+
+
+async def test_a_tls_socket_is_closed_without_waiting_for_the_server(guarded_tls, connect):
+    server, port, url = guarded_tls
+    store = connect(url(port))
+    await store.check()
+    ((connection,),) = (master._idle for master in store._router.masters())
+    socket = connection._writer.get_extra_info("socket")
+    server.freeze()
+    try:
+        await store.close()
+        await asyncio.sleep(0)
+        assert socket.fileno() == -1
+    finally:
+        server.thaw()

@@ -11,7 +11,7 @@ from dht4rec.service.stores.redis.url import Address
 
 
 class _NamedConnection(SSLConnection):
-    """redis-py has no option for a certificate's name that differs from the host."""
+    """redis-py has no option for a certificate's name that differs from the host, nor for closing at once."""
 
     def __init__(self, certified_name: str, **settings: Any) -> None:
         super().__init__(**settings)
@@ -19,6 +19,12 @@ class _NamedConnection(SSLConnection):
 
     def _connection_arguments(self) -> Mapping[str, Any]:
         return {**super()._connection_arguments(), "server_hostname": self._certified_name}
+
+    async def disconnect(self, *arguments: Any, **options: Any) -> None:
+        if self._writer is not None:
+            # Closing TLS waits for the server's goodbye, and keeps the socket for 30 s if none comes.
+            self._writer.transport.abort()
+        await super().disconnect(*arguments, **options)
 
 
 class Connector:
