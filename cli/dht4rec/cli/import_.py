@@ -1,6 +1,7 @@
 """dht4rec import"""
 
 import asyncio
+import gc
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, starmap
@@ -114,6 +115,8 @@ def command(
                 bool(reading.order_column),
                 state_files,
             )
+            # Events become objects by the million, and each collection would walk every imported module.
+            gc.freeze()
             report = asyncio.run(_load(target, source, roles))
     elif items is not None:
         listed = read_item_file(items, reading)

@@ -38,7 +38,7 @@ class VoteCounter:
         for number, one in enumerate(new, 1):
             if ballot := self._ballot(one, roles):
                 ballots.append(ballot)
-            if number % (10 * _BALLOTS_AT_ONCE) == 0:
+            if number % _BALLOTS_AT_ONCE == 0:
                 await asyncio.sleep(0)
         if not ballots:
             return

@@ -75,14 +75,13 @@ def record_list(
 
 def credit_events(
     service: Service,
-    new: Sequence[NewEvents],
+    new: NewEvents,
     recommendation_ids: Mapping[tuple[str, int], str],
     roles: EventRoles,
     arrived_ms: int,
 ) -> None:
     """Only events that the store did not have come here, which is why a resend counts once."""
-    for user_id, _, events, positions in new if service.settings.attribution else ():
-        named = [recommendation_ids.get((user_id, position)) for position in positions]
-        service.attribution.note_actions(
-            user_id, [*actions_of(zip(events, named, strict=True), roles, arrived_ms)]
-        )
+    if service.settings.attribution:
+        named = [recommendation_ids.get((new.user_id, position)) for position in new.positions]
+        actions = actions_of(zip(new.events, named, strict=True), roles, arrived_ms)
+        service.attribution.note_actions(new.user_id, list(actions))

@@ -24,11 +24,16 @@ async def add_events(
     """
     arrived_ms = now_ms()
     roles, new = service.models.current.event_roles.or_default(), list[NewEvents]()
+
+    def on_added(added: NewEvents) -> None:
+        # Step by step with the write, so that a large one does not hold up other requests at its end.
+        credit_events(service, added, recommendation_ids, roles, arrived_ms)
+        new.append(added)
+
     try:
-        duplicates = (await service.store.append(events, roles, new.append)).duplicates
+        duplicates = (await service.store.append(events, roles, on_added)).duplicates
     finally:
         # What a failed call did store will be a duplicate when it is sent again.
-        credit_events(service, new, recommendation_ids, roles, arrived_ms)
         await service.votes.count(_on_catalogued_items(service, new) if from_browser else new, roles)
 
     items = Counter(event.item_id for sent in events.values() for event in sent)

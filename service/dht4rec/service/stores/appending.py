@@ -180,9 +180,12 @@ def _identities(
     times = [event.timestamp_ms for event in sent if event.timestamp_ms != STAMP_ON_ARRIVAL]
     if not times:
         return set()
+    sent_ms = np.sort(times)
+    nearest = sent_ms.take(sent_ms.searchsorted(ordered.timestamps_ms), mode="clip")
+    is_at_a_sent_time = nearest == ordered.timestamps_ms  # np.isin takes several times as long.
     return {
         (history.item_ids[at], int(history.timestamps_ms[at]), history.types[at] if history.types else None)
-        for history, could_repeat in ((ordered, np.isin(ordered.timestamps_ms, times)), (stored, is_ahead))
+        for history, could_repeat in ((ordered, is_at_a_sent_time), (stored, is_ahead))
         for at in could_repeat.nonzero()[0].tolist()
     }
 
@@ -249,4 +252,4 @@ def _taken(columns: list[list[Any]], positions: NDArray[np.int64]) -> list[list[
     listed = positions.tolist()
     if listed == list(range(listed[0], listed[0] + len(listed))):
         return [column[listed[0] : listed[-1] + 1] for column in columns]
-    return [list(map(column.__getitem__, listed)) for column in columns]
+    return [list(taken) for taken in map(itemgetter(*listed), columns)]
