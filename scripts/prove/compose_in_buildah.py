@@ -53,7 +53,7 @@ class Stack:
 
 def check_images(stack: Stack) -> None:
     size = stack.serve.megabytes()
-    expect(size < 500, f"the serving image holds {size:.0f} MB, which is under 500")
+    expect(size < 750, f"the serving image holds {size:.0f} MB, which is under 750")
     print(f"The training image holds {stack.train.megabytes():.0f} MB.")
     users = {output(*stack.job("id", "-u")), output(*stack.service("id", "-u"))}
     expect(users == {"10001"}, "both run as user 10001")

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Apply both kustomizations to a real API server that holds pods to the restricted standard. It has no nodes, so
+# Apply each kustomization to a real API server that holds pods to the restricted standard. It has no nodes, so
 # no pod runs. Run it as root, with etcd, ip, kube-apiserver, kubectl and openssl on PATH.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
@@ -30,7 +30,7 @@ until k get --raw /readyz >/dev/null 2>&1; do
 done
 k version
 
-for variant in base gpu; do
+for variant in base gpu gpu-training; do
     k create namespace "$variant"
     k label namespace "$variant" pod-security.kubernetes.io/warn=restricted
     k apply --namespace "$variant" --kustomize "deploy/kubernetes/$variant"
@@ -42,4 +42,4 @@ if k create deployment unrestricted --namespace base --image none 2>"$work/refus
     exit 1
 fi
 grep --quiet 'would violate PodSecurity' "$work/refusal"
-echo "ok: both variants are accepted and restricted, and a pod with no security context is not"
+echo "ok: all variants are accepted and restricted, and a pod with no security context is not"

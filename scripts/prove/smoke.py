@@ -20,7 +20,7 @@ def check_service() -> None:
         reply["source"] == "model" and not reply["degraded"] and len(items) == 10,
         "an imported user gets ten items from the model",
     )
-    expect(all(item["title"] and item["because"] for item in items), "each has a title and a reason")
+    expect(all(item["title"] and item["reason"]["text"] for item in items), "each has a title and a reason")
     tree = call(f"{SERVICE}/users/{quote(user_id, safe='')}/interest-tree")
     expect(tree["roots"] and tree["length"] > 1, f"the user has a tree over {tree['length']} events")
 
