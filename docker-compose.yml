@@ -1,9 +1,16 @@
 # `docker compose up` trains on a generated shop, and `EVENTS=log.csv docker compose up` on your own log.
-# docs/guides/operations.md lists the variables.
+# See docs/guides/operations.md. These variables go in the environment, or in a file named .env:
+#   EVENTS, ITEMS    a log (a file or a folder) and an item file, which user 10001 can read: chmod -R a+rX
+#   READ_FLAGS       how to read them, such as --user-column customer. A change imports the whole log again
+#   TRAIN_FLAGS      more flags for `dht4rec train`. retrain.sh takes its own as arguments
+#   PORT, PROMETHEUS_PORT, GRAFANA_PORT
+#   DHT4REC_*        any setting but the model, the store and the address; most are read only from .env.
+#                    Set a key before you put a proxy in front
+# To serve on an NVIDIA GPU, with the NVIDIA Container Toolkit and a driver for CUDA 13:
+#   docker compose -f docker-compose.yml -f docker-compose.gpu.yml up
 name: dht4rec
 
 x-dht4rec: &dht4rec
-  # Any DHT4REC_* setting can go in this file.
   env_file:
     - path: .env
       required: false

@@ -103,7 +103,7 @@ def serving(folder):
 def test_the_tutorial_leads_from_an_export_to_an_experiment(trained_shop, shop):
     assert set(examples("docs/tutorial.md", "text")[0].splitlines()) <= set(trained_shop[1].splitlines())
     with serving(shop) as url:
-        _, home, product, cart, _, _, listed, _, result = replies("docs/tutorial.md", url)
+        _, home, product, cart, _, listed, _, result = replies("docs/tutorial.md", url)
         deadline = time.monotonic() + 30
         while not any(arm["revenue"] for arm in result["arms"]) and time.monotonic() < deadline:
             time.sleep(0.1)
@@ -112,8 +112,7 @@ def test_the_tutorial_leads_from_an_export_to_an_experiment(trained_shop, shop):
     assert [len(ids(row)) for row in home["rows"] + product["rows"] + [cart]] == [8, 4, 4, 4, 4, 3]
     assert home["rows"][1]["label"]
     shown, pinned = json.loads(examples("docs/tutorial.md", "json")[0]), home["rows"][0]["items"][1]
-    assert shown.keys() == pinned.keys()
-    assert all(shown[name] == pinned[name] for name in shown.keys() - {"score", "because"})
+    assert shown == {name: pinned[name] for name in shown}
     assert all(item["attributes"]["price"] < 20 for item in cart["items"])
     [arm] = [arm for arm in result["arms"] if arm["name"] == listed["experiment"]["arm"]]
     assert (arm["users"], arm["clicks"], arm["conversions"], arm["revenue"]) == (1, 1, 1, 8.99)
@@ -128,7 +127,8 @@ def test_the_readmes_requests_work_on_the_demo(shop):
     with running_demo(shop) as output:
         listed, posted, tree = replies("README.md", re.search(r"Open (http://[\d.:]+)", output)[1])
     assert "generated shop" in output and "Using the model" in output
-    assert shape(listed) == shape(json.loads(examples("README.md", "json")[0]))
+    shown = json.loads(examples("README.md", "json")[0])
+    assert shape(shown) == shape({name: listed["items"][0][name] for name in shown})
     assert posted == {"accepted": 1, "duplicates": 0}
     newest = tree["roots"][-1]
     while newest["children"]:

@@ -141,7 +141,7 @@ def test_the_types_name_the_services_fields(server):
 
 def test_the_manuals_example_runs(start_in_thread):
     server = start_in_thread()
-    page = (Path(__file__).parents[2] / "docs/reference/client.md").read_text()
-    example = page.partition("```python")[2].partition("```")[0]
+    page = (Path(__file__).parents[2] / "docs/reference/python.md").read_text()
+    example = page.rpartition("```python")[2].partition("```")[0]
     exec(example.replace("http://127.0.0.1:8000", server.url), {})
     assert server.http.get("/users/ann/history").json()["events"][0]["value"] == 24.5

@@ -1,3 +1,10 @@
+# A version that is held back fails the job, with no retry. Replicas cannot write to the models, so list the
+# versions and roll back with a variant of this job:
+#   kubectl exec deploy/dht4rec -- dht4rec models /models
+#   kubectl create job roll-back --from=cronjob/dht4rec-retrain --dry-run=client --output=yaml |
+#     kubectl patch --local --filename=- --output=yaml --patch='{"spec": {"template": {"spec": {"containers": [
+#       {"name": "retrain", "command": ["dht4rec", "promote", "/models"], "args": ["VERSION"]}]}}}}' |
+#     kubectl create --filename=-
 apiVersion: batch/v1
 kind: CronJob
 metadata:

@@ -1,4 +1,5 @@
 # Serves on NVIDIA GPUs, one for each replica. The cluster needs NVIDIA's device plugin.
+# Keep maxReplicas within your GPUs, and expect a gap in service when a lone replica is replaced.
 # Retraining stays on CPUs, so that it never waits for a GPU that a replica holds. See ../gpu-training.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
