@@ -43,13 +43,16 @@ def run_of(
     return []
 
 
+def by_the_minute(ids: list[str]) -> History:
+    """No pause tells the model where a run ends."""
+    return History.of(Event(item, START_MS + minute * MINUTE_MS) for minute, item in enumerate(ids))
+
+
 def judge(
     recommender: Recommender, runs: dict[str, list[str]], genres: Genres
 ) -> Iterator[tuple[bool, float]]:
     """Yield for each genre whether it was found, and the share of its interest's row that is of that genre."""
-    ids = [item for run in runs.values() for item in run]
-    # No pause tells the model where a run ends.
-    history = History.of(Event(item, START_MS + minute * MINUTE_MS) for minute, item in enumerate(ids))
+    history = by_the_minute([item for run in runs.values() for item in run])
     interests = recommender.interests(history)
     for genre, run in runs.items():
         held = [len(set(run) & set(interest.item_ids)) for interest in interests]
@@ -66,7 +69,8 @@ def find_genres(recommender: Recommender, sequences: Sequences, genres: Genres, 
         for genre in set().union(*genres.values())
     }
     pool = sorted(genre for genre, size in sizes.items() if size >= LEAST_GENRE_ITEMS)
-    histories = [list(sequences.history(user).item_ids) for user in range(len(sequences.user_ids))]
+    # The grouping's settings were chosen on runs of the other half of the users.
+    histories = [list(sequences.history(user).item_ids) for user in range(0, len(sequences.user_ids), 2)]
     by_genre, all_found = defaultdict(list), []
     while len(all_found) < users:
         chosen = random.choice(pool, random.integers(2, 4), replace=False).tolist()
@@ -88,6 +92,12 @@ def find_genres(recommender: Recommender, sequences: Sequences, genres: Genres, 
         shares = " | ".join(f"{each.mean():.0%}" for each in (found, share, share > 0.5))
         print(f"| {genre} | {len(cases)} | {shares} | {base} |")
     print(f"\nEvery genre of the history was found for {np.mean(all_found):.0%} of {users} users.")
+    alone = [run_of(genre, set(), histories, genres, random) for genre in random.choice(pool, users)]
+    shares = np.array([recommender.interests(by_the_minute(run))[0].share for run in alone])
+    print(
+        f"A run of one genre was one interest for {np.mean(shares == 1):.0%}, "
+        f"and on average its largest interest held {shares.mean():.0%} of it."
+    )
 
 
 def compare_rows(recommender: Recommender, sequences: Sequences, genres: Genres, users: int) -> None:

@@ -7,7 +7,8 @@ import numpy as np
 
 from dht4rec.model.catalogue.catalogue import Catalogue
 from dht4rec.model.catalogue.string_table import Rows
-from dht4rec.model.explain.grouping import TasteSpace, group_events, unit
+from dht4rec.model.explain.grouping import group_events
+from dht4rec.model.explain.taste_space import TasteSpace, unit
 from dht4rec.model.inputs.merges import MergeRule, Vectors
 from dht4rec.model.inputs.windows import EventColumns
 

@@ -62,8 +62,8 @@ def test_without_categories_words_or_typical_items_name_an_interest():
     titles = {"Garden": "WATERING CAN {}", "Music": "{} guitar", "Toys": "{}"}
     settings = themed_model(lambda theme, n: Item(f"{theme}-{n}", titles.get(theme, "").format(n)))
     music, garden, toys = recommender_of(**settings).interests(HISTORY)
-    assert (music.label, garden.label) == ("Guitar", "Watering can")
-    assert toys.label == " and ".join(item_id.removeprefix("Toys-") for item_id in toys.item_ids[:2])
+    assert (music.label, garden.label) == ("Guitar", "Watering Can")
+    assert toys.label == toys.item_ids[0].removeprefix("Toys-") + " and more"
 
 
 def test_two_interests_in_one_category_get_different_labels():

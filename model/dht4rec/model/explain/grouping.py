@@ -9,14 +9,13 @@ Array names end in their axes: L events, N groups, I interests, W width, F featu
 
 from itertools import islice
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dht4rec.model.catalogue.catalogue import Catalogue
-from dht4rec.model.catalogue.item_table import ItemTable
 from dht4rec.model.catalogue.string_table import Rows
+from dht4rec.model.explain.taste_space import TasteSpace, unit
 from dht4rec.model.inputs.gaps import gap_buckets
 from dht4rec.model.inputs.merges import MergeRule, Positions, Vectors, blocks_by_scale
 from dht4rec.model.inputs.windows import EventColumns
@@ -27,58 +26,12 @@ _LEAST_EVENTS = 3
 _LOWEST_SCALE = 2
 _MOST_NODES = 160
 """Joining compares every pair, so a long history starts from a higher scale."""
-_COHESION = 0.07
+_COHESION = 0.045
 """What the events of one interest share, as a fraction of the variance by which they differ."""
 _NEIGHBOUR_EVIDENCE = 5.0
 """In log odds. People stay with an interest for a while, so groups that meet in time are more likely one."""
 _NEIGHBOUR_VOTES = (0.7, 0.5, 0.3)
 """How much the events one, two and three places away count towards an event's interest."""
-
-_MOST_FEATURES = 64
-_SAMPLED_ITEMS = 4096
-_EVENLY_WEIGHTED_ITEMS = 60
-_VARIANCE_FLOOR = 0.25
-"""As a share of the mean variance. Without it, the directions that hold only noise would count like the rest."""
-
-
-class TasteSpace(NamedTuple):
-    """Item vectors with the strongest directions damped. Those tell how popular or how old an item is."""
-
-    centre_W: Vectors
-    projection_WF: Vectors
-    covariance_WW: Vectors
-    """Of the vectors as they are."""
-
-    @staticmethod
-    def of(table: ItemTable) -> "TasteSpace":
-        if table not in _SPACES:
-            rows = table.popular_rows[:_SAMPLED_ITEMS]
-            weights = 1 / (np.arange(len(rows)) + _EVENLY_WEIGHTED_ITEMS)
-            sample = unit(table.vectors[rows])
-            centre_W = np.average(sample, axis=0, weights=weights)
-            variances, axes = np.linalg.eigh(((sample - centre_W).T * weights) @ (sample - centre_W))
-            scaled = axes / np.sqrt(variances + _VARIANCE_FLOOR * variances.mean() + 1e-12)
-            covariance_WW = np.cov(table.vectors[rows], rowvar=False, aweights=weights, ddof=0)
-            arrays = (centre_W, scaled[:, -_MOST_FEATURES:], covariance_WW)
-            _SPACES[table] = TasteSpace(*(array.astype(np.float32) for array in arrays))
-        return _SPACES[table]
-
-    def directions(self, vectors_LW: Vectors) -> Vectors:
-        return unit((unit(vectors_LW) - self.centre_W) @ self.projection_WF)
-
-    def towards(self, direction_F: Vectors) -> Vectors:
-        """Return [W]. Its product with an item's vector is their likeness, in standard deviations."""
-        towards_W = self.projection_WF @ direction_F
-        scaled_W: Vectors = towards_W / np.sqrt(towards_W @ self.covariance_WW @ towards_W + 1e-12)
-        return scaled_W
-
-
-_SPACES: WeakKeyDictionary[ItemTable, TasteSpace] = WeakKeyDictionary()
-
-
-def unit(vectors: Vectors) -> Vectors:
-    scaled: Vectors = vectors / np.sqrt(np.vecdot(vectors, vectors) + 1e-12)[..., None]
-    return scaled
 
 
 class Group(NamedTuple):

@@ -1,31 +1,20 @@
 """A user's distinct interests, with names that a row's heading can use."""
 
-import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import accumulate, chain
+from itertools import accumulate, chain, pairwise
 
 import numpy as np
 
 from dht4rec.model.catalogue.catalogue import Catalogue
-from dht4rec.model.catalogue.item import Item
 from dht4rec.model.catalogue.string_table import Rows
 from dht4rec.model.explain.grouping import Group
-from dht4rec.model.explain.labels import Terms, item_name, title_words
+from dht4rec.model.explain.labels import Terms, item_name
+from dht4rec.model.explain.phrases import calmed, shared_phrases
 from dht4rec.model.inputs.windows import EventColumns
 
-_NAMING_ITEMS = 24
+_NAMING_ITEMS = 16
 """An interest is named after this many of its most typical items, which bounds the cost too."""
-_LEAST_WORD_SHARE = 1 / 4
-"""Lower than for a category, since titles have many ways to say one thing."""
-_LONGEST_PAIR = 60
-_VARIANTS = frozenset(
-    {"Black", "Blue", "Brown", "Gold", "Green", "Grey", "Pink", "Red", "Silver", "White", "Yellow"}
-    | {"Assorted", "Colour", "Design", "Large", "Medium", "Mini", "Small"}
-)
-"""These words tell an item from its variants. Nobody would call an interest by one."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,43 +51,27 @@ def describe_interests(catalogue: Catalogue, events: EventColumns, groups: Seque
 
 
 def interest_labels(catalogue: Catalogue, rows_by_interest: Sequence[Rows]) -> Iterator[str]:
-    """Name each interest by its categories, else by words of its titles, else by its most typical items."""
+    """Name each interest by its categories, else by phrases of its titles, else by its most typical items."""
     typical = [catalogue.items_at(rows[:_NAMING_ITEMS]) for rows in rows_by_interest]
     every_item = list(chain.from_iterable(typical))
     categories = Terms([tuple(dict.fromkeys(item.categories or ())) for item in every_item])
-    words = Terms([_naming_words(item.title or "") for item in every_item])
+    titles = [item.title or "" for item in every_item]
+
+    def names(start: int, end: int) -> Iterator[str]:
+        """Yield the names that would do, the best first."""
+        if category := " and ".join(categories.telling(start, end)):
+            yield category
+        if phrases := shared_phrases(titles[start:end], titles[:start] + titles[end:], catalogue.table):
+            yield phrases
+        first = calmed(item_name(every_item[start]))
+        if category:
+            yield f"{category}, like {first}"
+        yield first if end - start == 1 else f"{first} and more"
+
     taken = set[str]()
-    for items, end in zip(typical, accumulate(map(len, typical)), strict=True):
-        for label in _names(items, categories, words, end):
+    for start, end in pairwise(accumulate(map(len, typical), initial=0)):
+        for label in names(start, end):
             if label not in taken:
                 break
         taken.add(label)
         yield label
-
-
-def _names(items: list[Item], categories: Terms, words: Terms, end: int) -> Iterator[str]:
-    """Yield the names that would do, the best first. The items are those of the terms up to `end`."""
-    start, first = end - len(items), item_name(items[0])
-    if category := " and ".join(categories.telling(start, end)):
-        yield category
-    if telling := words.telling(start, end, _LEAST_WORD_SHARE):
-        yield _phrase(telling, items)
-    if category:
-        yield f"{category}, like {first}"
-    both = " and ".join(map(item_name, items[:2]))
-    yield both if len(both) <= _LONGEST_PAIR or len(items) == 1 else f"{first} and the like"
-
-
-@lru_cache(maxsize=4096)
-def _naming_words(title: str) -> tuple[str, ...]:
-    return tuple(word for word in title_words(title) if word not in _VARIANTS)
-
-
-def _phrase(words: list[str], items: list[Item]) -> str:
-    """Words that stand together in the titles stay together: "Jumbo bag", not "Bag and Jumbo"."""
-    any_word = "|".join(re.escape(word.lower()) for word in words)
-    run = re.compile(rf"\b(?:{any_word})(?: (?:{any_word}))+\b")
-    runs = Counter(found for item in items for found in run.findall((item.title or "").lower()))
-    if runs and 2 * runs.total() >= sum(words[-1].lower() in (item.title or "").lower() for item in items):
-        return str(runs.most_common(1)[0][0]).capitalize()
-    return " and ".join(words)

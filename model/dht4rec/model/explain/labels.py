@@ -18,7 +18,7 @@ _ELSEWHERE_DISCOUNT = 0.5
 _LEAST_LEAD = 0.2
 
 _WORD = re.compile(r"[^\W\d_]{3,}(?:['\u2019][^\W\d_]+)?")
-_EMPTY_WORDS = frozenset(
+EMPTY_WORDS = frozenset(
     {"and", "are", "for", "from", "into", "not", "our", "that", "the", "this", "was", "with", "you", "your"}
     | {"das", "del", "der", "des", "die", "ein", "les", "los", "mit", "und", "une", "van", "von"}
     | {"iii", "pack", "part", "set"}
@@ -55,7 +55,7 @@ class Labeller:
 
     @cached_property
     def _words(self) -> "Terms":
-        return Terms([title_words(item.title or "") for item in self._items])
+        return Terms([_title_words(item.title or "") for item in self._items])
 
 
 class Terms:
@@ -65,20 +65,20 @@ class Terms:
         self._by_event = by_event
         self._totals = Counter(chain.from_iterable(by_event))
 
-    def telling(self, start: int, end: int, least_share: float = _LEAST_SHARE) -> list[str]:
+    def telling(self, start: int, end: int) -> list[str]:
         """Return the terms that are commonest in the run when set against the other events, best first."""
         inside = end - start
         outside = max(len(self._by_event) - inside, 1)
         leads = {}
         for term, count in Counter(chain.from_iterable(self._by_event[start:end])).items():
             share, elsewhere = count / inside, (self._totals[term] - count) / outside
-            if count >= 2 and share >= least_share and elsewhere < _EVERYWHERE:
+            if count >= 2 and share >= _LEAST_SHARE and elsewhere < _EVERYWHERE:
                 leads[term] = share - _ELSEWHERE_DISCOUNT * elsewhere
         best = sorted(leads, key=leads.__getitem__, reverse=True)[:_MOST_TERMS]
         return [term for term in best if leads[term] >= max(_LEAST_LEAD, leads[best[0]] / 2)]
 
 
 @lru_cache(maxsize=4096)
-def title_words(title: str) -> tuple[str, ...]:
+def _title_words(title: str) -> tuple[str, ...]:
     words = dict.fromkeys(_WORD.findall(title.lower()))
-    return tuple(word.capitalize() for word in words if word not in _EMPTY_WORDS)
+    return tuple(word.capitalize() for word in words if word not in EMPTY_WORDS)

@@ -5,8 +5,9 @@ from itertools import islice
 from weakref import WeakKeyDictionary
 
 from dht4rec.model.catalogue.string_table import NO_ROWS
-from dht4rec.model.explain.grouping import Group, TasteSpace, group_events
+from dht4rec.model.explain.grouping import Group, group_events
 from dht4rec.model.explain.interests import interest_labels
+from dht4rec.model.explain.taste_space import TasteSpace
 from dht4rec.model.inputs.windows import EventColumns
 from dht4rec.model.ranking.context import Context
 from dht4rec.model.ranking.kinds.plan import Plan

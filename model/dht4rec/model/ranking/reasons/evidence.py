@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dht4rec.model.catalogue.string_table import UNKNOWN, Rows
-from dht4rec.model.explain.grouping import unit
+from dht4rec.model.explain.taste_space import unit
 from dht4rec.model.ranking.context import Context
 from dht4rec.model.ranking.signals.neighbours import SPAN_WEIGHTS, recent_rows, strongest_link
 from dht4rec.model.runtimes.interest_vectors import Trace

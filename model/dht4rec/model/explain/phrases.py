@@ -1,0 +1,111 @@
+"""Name some items by the phrases that their titles share: "Hot Water Bottle", or "Lip Gloss and Candles"."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import chain
+from string import capwords
+from weakref import WeakKeyDictionary
+
+from dht4rec.model.catalogue.item_table import ItemTable
+from dht4rec.model.explain.labels import EMPTY_WORDS
+
+Phrase = tuple[str, ...]
+"""Words in lower case."""
+
+_WORTH_BY_LENGTH = {1: 1.0, 2: 1.7, 3: 2.1, 4: 2.0}
+"""A longer phrase says more, so it may hold for fewer of the items."""
+_SAMPLED_ITEMS = 4096
+_LEAST_WORD_SHARE = 1 / 4
+"""Two titles may share a word by chance, but hardly a longer phrase."""
+_ENOUGH_SHARE = 1 / 2
+"""A phrase that describes less of the items takes a second beside it."""
+_TOKEN = re.compile(r"""[^\s.,;:!?()\[\]"/+&|]+|\S""")
+_PLURAL = re.compile(r"\b\w+s\b")
+_VARIANTS = frozenset(
+    {"black", "blue", "brown", "gold", "green", "grey", "ivory", "pink", "red", "silver", "white", "yellow"}
+    | {"assorted", "colour", "design", "large", "medium", "mini", "small"}
+)
+"""These words tell an item from its variants. Nobody would call an interest by one."""
+_QUALITIES = frozenset(
+    {"ceramic", "glass", "metal", "paper", "plastic", "wood", "wooden"}
+    | {"childrens", "childs", "classic", "hanging", "new", "traditional"}
+)
+"""These can start a name, but are none."""
+
+
+def shared_phrases(titles: Sequence[str], other_titles: Sequence[str], table: ItemTable) -> str:
+    """Return the one or two phrases that best set the titles apart from the others, or nothing."""
+    titles = list(dict.fromkeys(titles))
+    if not (first := _best_phrase(titles, other_titles, len(titles))):
+        return ""
+    names = [_as_written(first, titles)]
+    rest = [title for title in titles if set(first).isdisjoint(_words(title.lower()))]
+    if len(rest) > _ENOUGH_SHARE * len(titles) and (second := _best_phrase(rest, other_titles, len(titles))):
+        names.append(_as_written(second, rest))
+    names = [f"{name}s" if f"{name.lower()}s" in _plurals(table) else name for name in names]
+    return (", " if any(" and " in name for name in names) else " and ").join(names)
+
+
+def calmed(text: str) -> str:
+    """Many catalogues are in capitals, and a heading should not shout."""
+    if not text.isupper() or " " not in text:
+        return text
+    first, *others = capwords(text).split()
+    return " ".join([first, *(word if _names_something(word.lower()) else word.lower() for word in others)])
+
+
+_PLURALS: WeakKeyDictionary[ItemTable, frozenset[str]] = WeakKeyDictionary()
+
+
+def _plurals(table: ItemTable) -> frozenset[str]:
+    """People like "Bags", not "Bag". Only the catalogue can tell which words take an s."""
+    if table not in _PLURALS:
+        titles = (table.read_item(row).title or "" for row in table.popular_rows[:_SAMPLED_ITEMS].tolist())
+        _PLURALS[table] = frozenset(_PLURAL.findall(" ".join(titles).lower()))
+    return _PLURALS[table]
+
+
+def _best_phrase(titles: Sequence[str], other_titles: Sequence[str], total: int) -> Phrase:
+    """Of equals, that of the earliest title."""
+    scores = {
+        phrase: (count - 1) * _WORTH_BY_LENGTH[len(phrase)]
+        for phrase, count in Counter(chain.from_iterable(map(_phrases, titles))).items()
+        if count >= 2 and (len(phrase) > 1 or count >= _LEAST_WORD_SHARE * total)
+    }
+    for phrase in sorted(scores, key=scores.__getitem__, reverse=True):
+        if not other_titles or not all(phrase in _phrases(title) for title in other_titles):
+            return phrase
+    return ()
+
+
+@lru_cache(maxsize=4096)
+def _phrases(title: str) -> tuple[Phrase, ...]:
+    words = _words(title.lower())
+    found = dict[Phrase, None]()
+    for start, first in enumerate(words):
+        if not _names_something(first):
+            continue
+        for end, last in enumerate(words[start : start + len(_WORTH_BY_LENGTH)], start + 1):
+            if last in _VARIANTS or not last[0].isalpha():
+                break
+            if _names_something(last) and last not in _QUALITIES:
+                found[words[start:end]] = None
+    return tuple(found)
+
+
+@lru_cache(maxsize=4096)
+def _words(title: str) -> tuple[str, ...]:
+    return tuple(_TOKEN.findall(title))
+
+
+def _names_something(word: str) -> bool:
+    return len(word) > 2 and word not in EMPTY_WORDS
+
+
+def _as_written(phrase: Phrase, titles: Sequence[str]) -> str:
+    title = next(title for title in titles if phrase in _phrases(title))
+    written = {word.lower(): word for word in _words(calmed(title))}
+    text = " ".join(written.get(word, word) for word in phrase)
+    return text[0].upper() + text[1:]
