@@ -1,10 +1,11 @@
-"""Measure a large model's index against an exact NumPy scan: its speed, and what it keeps of the exact lists.
+"""Measure a large model's index against an exact scan: its speed, and what it keeps of the exact lists.
 
     python -m benchmarks.large_model FOLDER
     python -m benchmarks.large_catalogue FOLDER/models
 
-Our time is a whole call on a history that has changed: ids, network, search and titles. The scan's time is the
-scan alone. The users are new to the model, and both run on one thread.
+Our time is a whole call on a history that has changed: ids, network, search, blend and titles. The scan's time is
+NumPy's product and partition alone. "No index" is the same whole call as it runs without the [ann] extra.
+The users are new to the model. Times are the CPU's, on one thread, and the three take turns.
 """
 
 import argparse
@@ -23,10 +24,11 @@ from dht4rec.model import History, Item, Query, Recommender
 from dht4rec.model.artifacts import versions
 from dht4rec.model.artifacts.manifest import read_manifest
 from dht4rec.model.retrieval.exact import ExactRetriever
-from dht4rec.model.runtimes.onnx import OnnxRuntime
+from dht4rec.model.runtimes.opening import open_backend
 from dht4rec.model.trained.model import TrainedModel
 
-SCANS = 30
+QUERIES_PER_TURN = 20
+EXACT_PER_TURN = 3
 
 
 def new_histories(users, item_count):
@@ -36,9 +38,9 @@ def new_histories(users, item_count):
     return [History(user["item_id"].to_list(), user["timestamp_ms"].to_numpy()) for user in by_user]
 
 
-def timed(call, *arguments):
-    started = time.perf_counter()
-    return call(*arguments), time.perf_counter() - started
+def timed(call, *arguments, clock=time.thread_time):
+    started = clock()
+    return call(*arguments), clock() - started
 
 
 def load_beside_another_thread(version):
@@ -52,15 +54,8 @@ def load_beside_another_thread(version):
     loader = threading.Thread(target=load)
     loader.start()
     while loader.is_alive():
-        waits.append(timed(time.sleep, 0.001)[1])
+        waits.append(timed(time.sleep, 0.001, clock=time.perf_counter)[1])
     return loaded[0], sum(waits), max(waits)
-
-
-def scan_seconds(table):
-    def scan(interest):
-        return (table.vectors @ interest + table.biases).argpartition(-10)[-10:]
-
-    return statistics.median(timed(scan, interest)[1] for interest in table.vectors[:SCANS])
 
 
 def favourite_category(recommender, history):
@@ -69,15 +64,33 @@ def favourite_category(recommender, history):
 
 
 def compare(indexed, exact, table, queries):
-    answers, seconds = zip(*(timed(indexed.recommend_batch, [query]) for query in queries), strict=True)
-    ours, scan = statistics.median(seconds), scan_seconds(table)
+    def scan(interest):
+        return (table.vectors @ interest + table.biases).argpartition(-10)[-10:]
+
+    def median_seconds(call, arguments):
+        return statistics.median(timed(call, argument)[1] for argument in arguments)
+
+    answers, turns = [], []
+    for first in range(0, len(queries), QUERIES_PER_TURN):
+        batches = [[query] for query in queries[first : first + QUERIES_PER_TURN]]
+        found, seconds = zip(*(timed(indexed.recommend_batch, batch) for batch in batches), strict=True)
+        answers += [answer for (answer,) in found]
+        turns.append(
+            (
+                statistics.median(seconds),
+                median_seconds(exact.recommend_batch, batches[:EXACT_PER_TURN]),
+                median_seconds(scan, table.vectors[:EXACT_PER_TURN]),
+            )
+        )
     kept = [
         item.item_id in {found.item_id for found in answer.items}
-        for (answer,), wanted in zip(answers, exact.recommend_batch(queries), strict=True)
+        for answer, wanted in zip(answers, exact.recommend_batch(queries), strict=True)
         for item in wanted.items
     ]
-    full = np.mean([len(answer.items) == queries[0].k for (answer,) in answers])
-    return f"{ours * 1e3:.1f} | {scan * 1e3:.1f} | {scan / ours:.1f} | {np.mean(kept):.2%} | {full:.0%}"
+    full = np.mean([len(answer.items) == queries[0].k for answer in answers])
+    times = " | ".join(f"{seconds * 1e3:.1f}" for seconds in np.median(turns, axis=0))
+    times_faster = statistics.median(scanned / ours for ours, _, scanned in turns)
+    return f"{times} | {times_faster:.1f} | {np.mean(kept):.2%} | {full:.0%}"
 
 
 def main():
@@ -90,13 +103,14 @@ def main():
     version = versions.resolve(options.model)
     manifest = read_manifest(version)
     model = TrainedModel.load(version, manifest)
-    exact = Recommender(model, OnnxRuntime(version, "cpu", threads=1), ExactRetriever(model.table))
+    runtime, _ = open_backend(version, manifest, model.table, "auto", "cpu", threads=1)
+    exact = Recommender(model, runtime, ExactRetriever(model.table))
     indexed, load_seconds, longest_wait = load_beside_another_thread(version)
-    print(f"{manifest.item_count:,} items, {manifest.index}")
+    print(f"{manifest.item_count:,} items, {manifest.index}, {', '.join(manifest.trained_parts)}")
     print(f"Verified, loaded and warm in {load_seconds:.2f} s. Longest wait: {longest_wait * 1e3:.0f} ms")
 
     histories = new_histories(options.users, manifest.item_count)
-    on_sale = [model.table.read_item(row) for row in range(0, manifest.item_count, 200)]
+    on_sale = [model.table.read_item(row) for row in range(0, manifest.item_count, 100)]
     for recommender in (exact, indexed):
         recommender.update_items(Item(item.item_id, None, (*item.categories, "Sale")) for item in on_sale)
     category = indexed.categories(1)
@@ -107,10 +121,10 @@ def main():
         "all but the user's favourite category": lambda history: Query(
             history, exclude_categories=favourite_category(indexed, history)
         ),
-        "a category of 0.5% of the items": lambda history: Query(history, categories=["Sale"]),
+        "a category of 1% of the items": lambda history: Query(history, categories=["Sale"]),
     }
-    print("\n| query | median, ms | the scan, ms | times faster | exact list kept | lists that are full |")
-    print("|---|---|---|---|---|---|")
+    print("\n| query | median, ms | no index | the scan | x the scan | exact list kept | lists that are full |")
+    print("|---|---|---|---|---|---|---|")
     for name, make_query in cases.items():
         print(
             f"| {name} | {compare(indexed, exact, model.table, list(map(make_query, histories)))} |",

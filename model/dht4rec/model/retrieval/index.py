@@ -1,8 +1,8 @@
 """Search a large catalogue through a compressed copy of its vectors, made by Faiss.
 
 Every two numbers of a vector become four bits, so a scan reads a sixteenth of the memory. It proposes some
-hundreds of items, which are then scored exactly. An index of clusters reads less, but it misses the items
-that a filter or a high bias brings up from far-off clusters.
+hundreds of items, which are then scored exactly. An index of clusters saves little: on models of real
+logs it had to read half of them or more to keep 99% of the top 10.
 """
 
 import math
@@ -20,7 +20,7 @@ from dht4rec.model.errors import reading
 from dht4rec.model.hardware.cpus import usable_cpus
 from dht4rec.model.retrieval.base import highest
 from dht4rec.model.retrieval.exact import ExactRetriever
-from dht4rec.model.retrieval.selection import Selection, without
+from dht4rec.model.retrieval.selection import Selection, joined, without
 
 _HEAD_SHARE = 128
 """The items with the highest biases, one in this many, are always scored exactly. They fill most lists, and
@@ -62,9 +62,15 @@ class IndexRetriever:
             rows = self._search(interest, count, allowed.bitmap)
 
         head_scores = self._head_vectors @ interest + self._head_biases
-        head_scores[~allowed.mask[self._head_rows]] = -np.inf
-        rows = without(np.union1d(rows, self._head_rows[highest(head_scores, depth)]), selection.excluded)
-        return rows if len(rows) >= selection.k else self._exact.shortlist(interest[None], [selection])[0]
+        if allowed.trained_count < len(self._table):
+            head_scores[~allowed.mask[self._head_rows]] = -np.inf
+        head = self._head_rows[highest(head_scores, depth)]
+        rows = without(joined(without(rows, head), head), selection.excluded)
+        if len(rows) < selection.k:
+            return self._exact.shortlist(interest[None], [selection])[0]
+        # Only the best go on, since a blend works out all of its signals for each.
+        scores = self._table.vectors.take(rows, axis=0) @ interest + self._table.biases.take(rows)
+        return rows[highest(scores, selection.k)]
 
     def _search(
         self, interest: NDArray[np.float32], count: int, bitmap: NDArray[np.uint8] | None = None
