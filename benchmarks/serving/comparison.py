@@ -18,6 +18,8 @@ from benchmarks.serving.rig import (
     ON_SERVER_CORE,
     Timing,
     Traffic,
+    describe_tail,
+    half_load,
     listed_items,
     print_table,
     start_service,
@@ -140,15 +142,15 @@ def compare(folder, options):
         os.killpg(service.process.pid, signal.SIGCONT)
         for case in traffic:
             fill_cache(service.url, traffic["unchanged"])
-            half_load(
-                service, case, traffic[case], timings[OURS, case, BUSY_CONNECTIONS], options.seconds * 3
-            )
+            peak = timings[OURS, case, BUSY_CONNECTIONS].per_second
+            outcome = half_load(service, traffic[case], peak, options.seconds * 3)
+            print(f"{case.capitalize()}, {peak / 2:,.0f} arrivals/s: {describe_tail(outcome)}")
 
 
 def fill_cache(url, traffic):
-    run_load(
-        url, traffic.requests(traffic.users), rate=traffic.users, seconds=1.1, connections=BUSY_CONNECTIONS
-    )
+    """Ask for every user, as fast as the server answers."""
+    requests = traffic.requests(traffic.users)
+    run_load(url, requests, rate=10 * len(requests), seconds=0.15, connections=BUSY_CONNECTIONS)
 
 
 def report(names, timings):
@@ -170,16 +172,6 @@ def report(names, timings):
     print(f"Changed, throughput: {rate(OURS, 'changed') / rate(PYTORCH, 'changed'):.2f} x {PYTORCH}")
     print(f"Unchanged, throughput: {rate(OURS, 'unchanged') / rate(EMPTY, 'unchanged'):.0%} of the ceiling")
     print(f"Changed, one client: {timings[OURS, 'changed', 1].p50_ms / best_median:.0%} of LitServe's median")
-
-
-def half_load(service, case, traffic, peak, seconds):
-    rate = peak.per_second / 2
-    outcome = run_load(service.url, traffic.requests(int(rate * seconds) + 1), rate=rate, seconds=seconds)
-    assert set(outcome.statuses()) == {200}, outcome.statuses()
-    p50, p99 = outcome.latency_ms(0.5), outcome.latency_ms(0.99)
-    print(
-        f"{case.capitalize()}, {rate:,.0f} arrivals/s: p50 {p50:.2f} ms, p99 {p99:.2f} ms ({p99 / p50:.1f} x)"
-    )
 
 
 def tune_litserve(folder, options):

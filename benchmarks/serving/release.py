@@ -3,21 +3,26 @@
 import asyncio
 import os
 import signal
+import statistics
 import subprocess
 import sys
 from collections import defaultdict
 from contextlib import ExitStack
+from functools import partial
+from operator import truediv
 
 import polars as pl
 
+from benchmarks.load import Outcome
 from benchmarks.serving import comparison
 from benchmarks.serving.rig import (
     BUSY_CONNECTIONS,
     CLIENT_CORE,
     ON_SERVER_CORE,
     SERVER_CORE,
-    Timing,
     Traffic,
+    describe_tail,
+    half_load,
     listed_items,
     print_table,
     start_service,
@@ -31,13 +36,20 @@ from dht4rec.service.stores import open_store
 from tests.support.redis import RedisServer
 
 EARLIER, OURS, ON_EARLIER_MODEL = "earlier release", "dht4rec", "dht4rec, earlier model"
-TWO_WORKERS, LITSERVE = "dht4rec, two workers", "LitServe"
-CHANGED, ALONE, SHORT, UNCHANGED = (
-    "changed, requests/s",
-    "one client: p50, ms",
-    "10 events: p50, ms",
-    "unchanged, requests/s",
-)
+LIVE, TWO_WORKERS, LITSERVE = "dht4rec, live counts", "dht4rec, two workers", "LitServe"
+CHANGED, UNCHANGED = "changed, requests/s", "unchanged, requests/s"
+ALONE, SHORT = "one client's median, ms", "with 10 events, ms"
+RATIOS = [
+    (CHANGED, OURS, EARLIER),
+    (CHANGED, ON_EARLIER_MODEL, EARLIER),
+    (CHANGED, OURS, LITSERVE),
+    (ALONE, OURS, EARLIER),
+    (SHORT, OURS, EARLIER),
+    (UNCHANGED, OURS, EARLIER),
+    (UNCHANGED, ON_EARLIER_MODEL, EARLIER),
+    (CHANGED, TWO_WORKERS, OURS),
+    (CHANGED, LIVE, EARLIER),
+]
 SHORT_EVENTS = 10
 
 
@@ -75,85 +87,95 @@ def start_earlier(stack, folder, options, users):
     )
 
 
+def start_ours(stack, folder, options, users):
+    """The log is old, so the live counts are empty, unless other users now repeat its latest events."""
+    store, live_store = (stack.enter_context(RedisServer(folder / name)).url for name in ("redis", "live-redis"))
+    for url in (store, live_store):
+        asyncio.run(store_users(url, users))
+    on_both_cores = ("taskset", "-c", f"{SERVER_CORE},{CLIENT_CORE}")
+    servers = {
+        OURS: start_service(folder / "ours", options.model, store),
+        ON_EARLIER_MODEL: start_service(folder / "same", options.release_model.resolve(), store),
+        LIVE: start_service(folder / "live", options.model, live_store),
+        TWO_WORKERS: start_service(folder / "two", options.model, store, on_both_cores, workers=2),
+    }
+    for server in servers.values():
+        stack.enter_context(server)
+    events = [{"user_id": f"new-{n}", "item_id": rows["item_id"][-1]} for n, rows in enumerate(users[:1000])]
+    servers[LIVE].http.post("/events", json={"events": events}).raise_for_status()
+    return servers, store
+
+
+def start_litserve(stack, options, store, sample, expected):
+    """Return its turn. Between turns it is stopped, since it uses the processor even when idle."""
+    (command,) = comparison.litserve_peers(options.litserve_python, comparison.LITSERVE_BEST[1:]).values()
+    url, group = stack.enter_context(comparison.running_peer(command, options.model, store))
+    comparison.require_same_items(LITSERVE, url, sample, expected)
+    os.killpg(group, signal.SIGSTOP)
+
+    def take_turn(*load):
+        os.killpg(group, signal.SIGCONT)
+        timing = wrk(url, *load)
+        os.killpg(group, signal.SIGSTOP)
+        return timing
+
+    return take_turn
+
+
 def compare(folder, options):
     users, item = benchmark_users(options.events)
     count = len(users) // 2
     changed, unchanged = Traffic(count, item), Traffic(count)
     cases = {
         CHANGED: (changed, BUSY_CONNECTIONS),
+        UNCHANGED: (unchanged, BUSY_CONNECTIONS),
         ALONE: (changed, 1),
         SHORT: (Traffic(count, item, first_user=count), 1),
-        UNCHANGED: (unchanged, BUSY_CONNECTIONS),
     }
     with ExitStack() as stack:
-        store = stack.enter_context(RedisServer(folder / "redis")).url
-        asyncio.run(store_users(store, users))
-        on_both_cores = ("taskset", "-c", f"{SERVER_CORE},{CLIENT_CORE}")
-        servers = {
-            EARLIER: start_earlier(stack, folder, options, users),
-            OURS: stack.enter_context(start_service(folder / "ours", options.model, store)),
-            ON_EARLIER_MODEL: stack.enter_context(
-                start_service(folder / "same", options.release_model.resolve(), store)
-            ),
-            TWO_WORKERS: stack.enter_context(
-                start_service(folder / "two", options.model, store, on_both_cores, workers=2)
-            ),
-        }
+        servers, store = start_ours(stack, folder, options, users)
+        servers[EARLIER] = start_earlier(stack, folder, options, users)
         sample = [*changed.bodies(50), *unchanged.bodies(50)]
-        comparison.require_same_items(
-            ON_EARLIER_MODEL,
-            servers[ON_EARLIER_MODEL].url,
-            sample,
-            listed_items(servers[EARLIER].url, sample),
-        )
+        listed = {name: listed_items(server.url, sample) for name, server in servers.items()}
+        comparison.require_same_items(ON_EARLIER_MODEL, servers[ON_EARLIER_MODEL].url, sample, listed[EARLIER])
+        assert listed[LIVE] != listed[OURS], "the live counts change no list"
+        turns = {name: partial(wrk_service, server) for name, server in servers.items()}
         if options.litserve_python:
-            (command,) = comparison.litserve_peers(
-                options.litserve_python, comparison.LITSERVE_BEST[1:]
-            ).values()
-            litserve_url, litserve = stack.enter_context(
-                comparison.running_peer(command, options.model, store)
-            )
-            comparison.require_same_items(
-                LITSERVE, litserve_url, sample, listed_items(servers[OURS].url, sample)
-            )
-            # It uses the processor even when idle.
-            os.killpg(litserve, signal.SIGSTOP)
+            turns[LITSERVE] = start_litserve(stack, options, store, sample, listed[OURS])
 
-        rounds = defaultdict(list)
+        # The machine's speed drifts, so those that are compared run back to back, in an order that alternates.
+        order = [name for name in (ON_EARLIER_MODEL, EARLIER, OURS, LITSERVE, TWO_WORKERS, LIVE) if name in turns]
+        figures, at_half = defaultdict(list), defaultdict(Outcome)
         for _ in range(options.rounds):
-            for name, server in servers.items():
-                for case in [CHANGED] if name == TWO_WORKERS else cases:
-                    if case == UNCHANGED:
-                        comparison.fill_cache(server.url, unchanged)
-                    rounds[name, case].append(wrk_service(server, *cases[case], options.seconds))
-            if options.litserve_python:
-                os.killpg(litserve, signal.SIGCONT)
-                rounds[LITSERVE, CHANGED].append(wrk(litserve_url, *cases[CHANGED], options.seconds))
-                os.killpg(litserve, signal.SIGSTOP)
-        timings = {key: Timing.median_of(timed) for key, timed in rounds.items()}
+            for case, (traffic, connections) in cases.items():
+                for name in order:
+                    if case == CHANGED or name in (EARLIER, OURS, ON_EARLIER_MODEL):
+                        if case == UNCHANGED:
+                            comparison.fill_cache(servers[name].url, traffic)
+                        timing = turns[name](traffic, connections, options.seconds)
+                        figures[name, case].append(timing.p50_ms if connections == 1 else timing.per_second)
+            for name in (EARLIER, OURS):
+                peak = figures[name, CHANGED][-1]
+                at_half[name].replies += half_load(servers[name], changed, peak, options.seconds).replies
+            order.reverse()
         backends = {name: server.http.get("/model").json()["backend"] for name, server in servers.items()}
-        report(backends | ({LITSERVE: "onnx"} if options.litserve_python else {}), timings)
-        for name in (EARLIER, OURS):
-            print(f"{name}, at half of its peak rate:")
-            comparison.half_load(
-                servers[name], "changed", changed, timings[name, CHANGED], options.seconds * 3
-            )
+    report(backends | ({LITSERVE: "onnx"} if LITSERVE in turns else {}), list(cases), dict(figures))
+    for name, outcome in at_half.items():
+        print(f"{name}, changed, at half of its peak rate: {describe_tail(outcome)}")
 
 
-def report(backends, timings):
-    cases = CHANGED, ALONE, SHORT, UNCHANGED
-    figures = {
-        (name, case): timing.p50_ms if case in (ALONE, SHORT) else timing.per_second
-        for (name, case), timing in timings.items()
-    }
-
+def report(backends, cases, figures):
     def cell(name, case):
-        if (figure := figures.get((name, case))) is None:
+        if (name, case) not in figures:
             return ""
-        return f"{figure:,.{2 if case in (ALONE, SHORT) else 0}f} ({figure / figures[EARLIER, case]:.2f} x)"
+        return f"{statistics.median(figures[name, case]):,.{2 if case in (ALONE, SHORT) else 0}f}"
 
     rows = [[name, backend, *(cell(name, case) for case in cases)] for name, backend in backends.items()]
-    print_table(["server (x the earlier release)", "backend", *cases], rows)
-    print(f"Changed, two workers: {figures[TWO_WORKERS, CHANGED] / figures[OURS, CHANGED]:.2f} x one")
-    if LITSERVE in backends:
-        print(f"Changed, throughput: {figures[OURS, CHANGED] / figures[LITSERVE, CHANGED]:.2f} x LitServe")
+    print_table(["server", "backend", *cases], rows)
+    rows = []
+    for case, name, other in RATIOS:
+        if (other, case) in figures:
+            ratios = list(map(truediv, figures[name, case], figures[other, case]))
+            spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
+            rows.append([case, name, other, f"{statistics.median(ratios):.2f}", spread])
+    print_table(["measure", "of", "over", "median of the rounds' ratios", "range"], rows)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import httpx
 
-from benchmarks.load import http_request
+from benchmarks.load import http_request, run_load
 from benchmarks.stores import short_user_id
 from tests.support.server import Server
 
@@ -95,6 +95,19 @@ def wrk_service(server, traffic, connections, seconds):
     assert expected >= timing.per_second * seconds * 0.99, (rows, hits)
     assert not unexpected and not degraded, (rows, hits, degraded)
     return timing
+
+
+def half_load(server, traffic, peak_rate, seconds):
+    """Requests arrive evenly, whether or not earlier ones have been answered."""
+    rate = peak_rate / 2
+    outcome = run_load(server.url, traffic.requests(int(rate * seconds) + 1), rate=rate, seconds=seconds)
+    assert set(outcome.statuses()) == {200}, outcome.statuses()
+    return outcome
+
+
+def describe_tail(outcome):
+    p50, p99 = outcome.latency_ms(0.5), outcome.latency_ms(0.99)
+    return f"median {p50:.2f} ms, p99 {p99:.2f} ms, which is {p99 / p50:.1f} x the median"
 
 
 def print_table(header, rows):
