@@ -123,7 +123,9 @@ def main():
         ),
         "a category of 1% of the items": lambda history: Query(history, categories=["Sale"]),
     }
-    print("\n| query | median, ms | no index | the scan | x the scan | exact list kept | lists that are full |")
+    print(
+        "\n| query | median, ms | no index | the scan | x the scan | exact list kept | lists that are full |"
+    )
     print("|---|---|---|---|---|---|---|")
     for name, make_query in cases.items():
         print(

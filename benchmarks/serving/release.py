@@ -89,7 +89,9 @@ def start_earlier(stack, folder, options, users):
 
 def start_ours(stack, folder, options, users):
     """The log is old, so the live counts are empty, unless other users now repeat its latest events."""
-    store, live_store = (stack.enter_context(RedisServer(folder / name)).url for name in ("redis", "live-redis"))
+    store, live_store = (
+        stack.enter_context(RedisServer(folder / name)).url for name in ("redis", "live-redis")
+    )
     for url in (store, live_store):
         asyncio.run(store_users(url, users))
     on_both_cores = ("taskset", "-c", f"{SERVER_CORE},{CLIENT_CORE}")
@@ -137,14 +139,18 @@ def compare(folder, options):
         servers[EARLIER] = start_earlier(stack, folder, options, users)
         sample = [*changed.bodies(50), *unchanged.bodies(50)]
         listed = {name: listed_items(server.url, sample) for name, server in servers.items()}
-        comparison.require_same_items(ON_EARLIER_MODEL, servers[ON_EARLIER_MODEL].url, sample, listed[EARLIER])
+        comparison.require_same_items(
+            ON_EARLIER_MODEL, servers[ON_EARLIER_MODEL].url, sample, listed[EARLIER]
+        )
         assert listed[LIVE] != listed[OURS], "the live counts change no list"
         turns = {name: partial(wrk_service, server) for name, server in servers.items()}
         if options.litserve_python:
             turns[LITSERVE] = start_litserve(stack, options, store, sample, listed[OURS])
 
         # The machine's speed drifts, so those that are compared run back to back, in an order that alternates.
-        order = [name for name in (ON_EARLIER_MODEL, EARLIER, OURS, LITSERVE, TWO_WORKERS, LIVE) if name in turns]
+        order = [
+            name for name in (ON_EARLIER_MODEL, EARLIER, OURS, LITSERVE, TWO_WORKERS, LIVE) if name in turns
+        ]
         figures, at_half = defaultdict(list), defaultdict(Outcome)
         for _ in range(options.rounds):
             for case, (traffic, connections) in cases.items():

@@ -7,7 +7,8 @@ from typing import Any, NoReturn
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
-from starlette.types import Receive, Scope, Send
+from starlette.middleware.errors import ServerErrorMiddleware
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from dht4rec.service.access.rules import Clearance, rule_of
 from dht4rec.service.access.tokens import Tokens
@@ -33,6 +34,11 @@ class _GatedApp(FastAPI):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await self.gateway(scope, receive, send)
 
+    def build_middleware_stack(self) -> ASGIApp:
+        """Without the outermost layer, which would answer the errors that are the gateway's to word."""
+        outermost = super().build_middleware_stack()
+        return outermost.app if isinstance(outermost, ServerErrorMiddleware) else outermost
+
 
 def create_app(settings: Settings) -> FastAPI:
     """Return the application. Its lifespan loads the model and connects to the store."""
@@ -46,7 +52,7 @@ def create_app(settings: Settings) -> FastAPI:
         redoc_url=None,
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
-        exception_handlers={RequestValidationError: _refuse_invalid, Exception: _leave_to_gateway},
+        exception_handlers={RequestValidationError: _refuse_invalid},
     )
     app.state.service = service
     app.state.tokens = Tokens(settings)
@@ -90,10 +96,6 @@ def create_app(settings: Settings) -> FastAPI:
 
 async def _refuse_invalid(_: Request, error: RequestValidationError) -> NoReturn:
     raise Invalid(error.errors())
-
-
-async def _leave_to_gateway(_: Request, error: Exception) -> NoReturn:
-    raise error
 
 
 def _with_gateway_rules(schema: dict[str, Any], routes: list[APIRoute], settings: Settings) -> dict[str, Any]:

@@ -15,8 +15,6 @@ from dht4rec.service.serving.service import Service
 from dht4rec.service.settings import Settings
 
 READY_POLL_SECONDS = 0.01
-OBJECTS_PER_COLLECTION = 10_000
-"""At Python's own 700, every batch would have its requests' objects walked while they are still in use."""
 
 
 class _Server(uvicorn.Server):
@@ -60,7 +58,6 @@ def run_worker(settings: Settings, listener: socket.socket, on_ready: Callable[[
     async def main() -> None:
         async with service.running():
             gc.freeze()
-            gc.set_threshold(OBJECTS_PER_COLLECTION)
             gc.enable()
             announcement = asyncio.create_task(announce())
             await server.serve([listener])
