@@ -11,9 +11,10 @@ from dht4rec.model import Item, Recommender
 from dht4rec.model.artifacts.manifest import INDEX, read_manifest
 from dht4rec.model.catalogue.catalogue import Catalogue
 from dht4rec.model.catalogue.string_table import NO_ROWS
+from dht4rec.model.ranking.blending import PERSONAL_SOURCES
 from dht4rec.model.retrieval.base import highest
 from dht4rec.model.retrieval.exact import ExactRetriever
-from dht4rec.model.retrieval.gpu import GpuRetriever
+from dht4rec.model.retrieval.gpu import _REPLAYED_K, GpuRetriever
 from dht4rec.model.retrieval.index import IndexRetriever, build_index
 from dht4rec.model.retrieval.selection import Filter, Selection
 from dht4rec.training.export import index as export_index
@@ -98,6 +99,10 @@ def test_the_highest_of_many_scores_are_found_among_ties_and_in_the_last_places(
         positions = highest(each, 10)
         assert len(set(positions)) == min(finite, 10)
         assert sorted(each[positions]) == scores[len(scores) - len(positions) :].tolist()
+
+
+def test_a_blend_asks_a_gpu_for_no_more_than_its_graphs_give():
+    assert PERSONAL_SOURCES["network"] <= _REPLAYED_K
 
 
 @pytest.fixture

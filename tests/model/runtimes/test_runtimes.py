@@ -9,14 +9,20 @@ import pytest
 import torch
 
 from dht4rec.model import Event, History, InputError, Item, MissingExtraError, ModelError, Query, Recommender
+from dht4rec.model.events.roles import Role
 from dht4rec.model.runtimes.resident import open_resident
 from dht4rec.model.runtimes.torch import example_inputs, trace
+from dht4rec.model.trained.model import PART_TYPES
+from dht4rec.model.trained.neighbours import BasketTable
+from dht4rec.model.trained.usual_role import UsualRole
 from tests.support.models import (
     SMALL_CONFIG,
+    link_table,
     random_model,
     random_network,
     random_repeats,
     random_second_stage,
+    sample_items,
     write_model,
 )
 
@@ -30,13 +36,21 @@ without_gpu = pytest.mark.skipif(torch.cuda.is_available(), reason="this host ha
 
 def trained_parts(kind):
     if kind == "blend":
-        return {"parts": random_second_stage(), "exclude_seen": False}
+        items = [replace(item, attributes={"price": row}) for row, item in enumerate(sample_items())]
+        baskets = link_table(BasketTable, {49: {10: 0.5, 11: 0.1}})
+        parts = [*random_second_stage(), baskets, UsualRole(Role.VIEW)]
+        return {"items": items, "parts": parts, "exclude_seen": False}
     user_vectors = {"ada": np.linspace(-1, 1, SMALL_CONFIG.width, dtype=np.float32)}
     return (
         {"repeats": random_repeats(), "user_vectors": user_vectors, "exclude_seen": False}
         if kind == "repeats"
         else {}
     )
+
+
+def test_every_trained_part_is_in_a_model_that_is_compared():
+    models = [random_model(**trained_parts(kind)) for kind in ("repeats", "blend")]
+    assert {type(part) for model in models for part in model.trained_parts} == set(PART_TYPES)
 
 
 @pytest.fixture(
@@ -79,6 +93,20 @@ def test_the_runtimes_agree(runtimes, lengths, newest, include_tree):
         item_ids = [*map(str, random.integers(1, 101, length - 1)), newest]
         history = History.of(map(Event, item_ids, times))
         queries.append(Query(history, "ada", include_tree=include_tree, at_ms=int(times[-1]) + 60_000))
+    assert_they_agree(runtimes, queries)
+
+
+def test_the_runtimes_agree_under_rules_and_with_reasons(runtimes):
+    history = History.of(Event(str(row), 1_700_000_000_000 + row * 60_000) for row in (3, 50, 7, 50))
+    asked = [{"boosts": [{"where": "'Sale' in categories", "by": 3}]}, {"explain": True}]
+    if runtimes[0]._model.part(BasketTable):
+        asked += [{"filter": "price > 30"}, {"kind": "together", "items": ["50"]}]
+    assert_they_agree(
+        runtimes, [Query(history, "ada", at_ms=1_700_009_000_000, **fields) for fields in asked]
+    )
+
+
+def assert_they_agree(runtimes, queries):
     expected, *others = (recommender.recommend_batch(queries) for recommender in runtimes)
     for answers in others:
         for answer, wanted in zip(answers, expected, strict=True):
@@ -86,7 +114,8 @@ def test_the_runtimes_agree(runtimes, lengths, newest, include_tree):
             assert [item.score for item in answer.items] == pytest.approx(
                 [item.score for item in wanted.items], abs=1e-4
             )
-            if include_tree:
+            assert [item.reason for item in answer.items] == [item.reason for item in wanted.items]
+            if wanted.tree is not None:
                 weights = [{node.id: node.weight for node in each.tree.nodes()} for each in (answer, wanted)]
                 assert weights[0] == pytest.approx(weights[1], abs=1e-5)
 
