@@ -202,3 +202,11 @@ def test_the_gpu_command_times_the_network_without_the_service_or_training_insta
     printed = subprocess.check_output(command + options, text=True)
     assert "of the lists agree with the CPU's" in printed
     assert "\n| 2 | " in printed
+
+
+def test_the_gpu_command_trains_serves_and_compares_blended_lists():
+    command = [sys.executable, Path(__file__).parents[3] / "benchmarks/gpu.py", "--device", "cpu"]
+    options = ["--items", "300", "--batches", "2", "--seconds", "0", "--shop-users", "150"]
+    printed = subprocess.check_output(command + options, text=True)
+    assert "of the blended lists agree" in printed
+    assert "The service answered, through torchscript on cpu." in printed
