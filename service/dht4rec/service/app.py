@@ -95,7 +95,8 @@ def create_app(settings: Settings) -> FastAPI:
 
 
 async def _refuse_invalid(_: Request, error: RequestValidationError) -> NoReturn:
-    raise Invalid(error.errors())
+    # With its traceback the error is in a cycle, which would keep the body until a collection.
+    raise Invalid(error.with_traceback(None).errors())
 
 
 def _with_gateway_rules(schema: dict[str, Any], routes: list[APIRoute], settings: Settings) -> dict[str, Any]:

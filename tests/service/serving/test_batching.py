@@ -62,3 +62,25 @@ def test_batches_are_what_queued_up_and_a_cancelled_request_shifts_no_answer():
     batches, answers = asyncio.run(scenario())
     assert batches == [["A"], ["C", "D"], ["E"]]
     assert answers == ["history of C", "history of D", "history of E"]
+
+
+def test_under_load_the_questions_that_are_on_their_way_share_the_next_batch():
+    async def scenario():
+        batches = []
+
+        async def rank(users, _waited):
+            batches.append(users)
+            return users
+
+        async def ask(user, turns):
+            for _ in range(turns):
+                await asyncio.sleep(0)
+            await batcher.submit(user)
+
+        batcher = Batcher(rank, max_size=8, max_wait_seconds=600, turns_between=6)
+        running = asyncio.create_task(batcher.run())
+        await asyncio.gather(*map(ask, "ABCDEF", [0, 0, 2, 5, 20, 23]))
+        running.cancel()
+        return batches
+
+    assert asyncio.run(scenario()) == [["A", "B"], ["C", "D"], ["E"], ["F"]]

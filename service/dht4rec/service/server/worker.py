@@ -15,6 +15,10 @@ from dht4rec.service.serving.service import Service
 from dht4rec.service.settings import Settings
 
 READY_POLL_SECONDS = 0.01
+OBJECTS_PER_COLLECTION = 5000
+"""At Python's own 700, every batch would have its requests' objects walked while they are still in use."""
+COLLECTION_SECONDS = 1.0
+"""An error can leave a cycle of few objects that holds a large body or a retired model, so time counts too."""
 
 
 class _Server(uvicorn.Server):
@@ -25,6 +29,12 @@ class _Server(uvicorn.Server):
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         self._service.draining = True
         super().handle_exit(sig, frame)
+
+
+async def _collect_young_objects() -> None:
+    while True:
+        await asyncio.sleep(COLLECTION_SECONDS)
+        gc.collect(1)
 
 
 def run_worker(settings: Settings, listener: socket.socket, on_ready: Callable[[], None]) -> None:
@@ -58,10 +68,12 @@ def run_worker(settings: Settings, listener: socket.socket, on_ready: Callable[[
     async def main() -> None:
         async with service.running():
             gc.freeze()
+            gc.set_threshold(OBJECTS_PER_COLLECTION)
             gc.enable()
-            announcement = asyncio.create_task(announce())
+            tasks = asyncio.create_task(announce()), asyncio.create_task(_collect_young_objects())
             await server.serve([listener])
-            announcement.cancel()
+            for task in tasks:
+                task.cancel()
 
     # Collections would walk every imported module and posted item: a third of a large catalogue's start,
     # and pauses later on.

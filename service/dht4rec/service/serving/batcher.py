@@ -16,7 +16,8 @@ class Batcher(Generic[Question, Answer]):
     """A batch is whatever queued up while the previous one ran.
 
     `work` gets the questions and how long the first of them waited, and returns an answer or an exception for
-    each. The queue needs no bound of its own: the gateway bounds the requests that can be in it.
+    each. The queue needs no bound of its own: the gateway bounds the requests that can be in it. Under load,
+    the event loop gets `turns_between` turns between two batches.
     """
 
     def __init__(
@@ -25,10 +26,12 @@ class Batcher(Generic[Question, Answer]):
         *,
         max_size: int,
         max_wait_seconds: float,
+        turns_between: int = 1,
     ) -> None:
         self._work = work
         self._max_size = max_size
         self._max_wait_seconds = max_wait_seconds
+        self._turns_between = turns_between
         self._queue: deque[tuple[float, Question, asyncio.Future[Answer]]] = deque()
         self._arrival: asyncio.Future[None] | None = None
 
@@ -48,12 +51,19 @@ class Batcher(Generic[Question, Answer]):
     async def run(self) -> None:
         while True:
             while self._queue:
+                had_company = len(self._queue) > 1
                 await self._run_batch()
-                if self._queue:
-                    # Work that never waits would otherwise keep the answers from being sent.
-                    await asyncio.sleep(0)
+                if self._queue or had_company:
+                    await self._give_way()
             self._arrival = asyncio.get_running_loop().create_future()
             await self._arrival
+
+    async def _give_way(self) -> None:
+        """Let the answers be sent, which work that never waits would hold up, and questions on their way arrive."""
+        for _ in range(self._turns_between):
+            await asyncio.sleep(0)
+            if len(self._queue) >= self._max_size:
+                return
 
     async def _run_batch(self) -> None:
         now = perf_counter()

@@ -19,6 +19,8 @@ MAX_USERS_PER_READ = 128
 MAX_SECONDS_ON_LOOP = 0.025
 """A batch that should be this quick stays out of the thread, which would vie with the loop for Python's lock."""
 COST_DECAY = 0.9
+TURNS_TO_ARRIVE = 12
+"""In so many turns of the event loop, a request gets from its socket to the rankings. Larger batches cost less."""
 
 Page = Sequence[Query]
 """Queries whose lists share no item. Most pages have one."""
@@ -36,7 +38,10 @@ class Queues:
             self._read, max_size=MAX_USERS_PER_READ, max_wait_seconds=math.inf
         )
         self.rankings: Batcher[tuple[Recommender, Page], list[Recommendation]] = Batcher(
-            self._rank, max_size=settings.max_batch_size, max_wait_seconds=settings.max_wait_seconds
+            self._rank,
+            max_size=settings.max_batch_size,
+            max_wait_seconds=settings.max_wait_seconds,
+            turns_between=TURNS_TO_ARRIVE,
         )
 
     def is_behind(self) -> bool:
@@ -63,7 +68,8 @@ class Queues:
     async def _rank_with(
         self, recommender: Recommender, pages: list[Page], waited: float
     ) -> list[list[Recommendation] | Exception]:
-        size = sum(map(_size_in_plain_queries, chain.from_iterable(pages)))
+        # A batch itself costs as much as a query. Otherwise a lone one would make the next batch look slow.
+        size = 1 + sum(map(_size_in_plain_queries, chain.from_iterable(pages)))
         if size * self._seconds_per_query < MAX_SECONDS_ON_LOOP:
             answers = self._rank_timed(recommender, pages, size)
         else:
