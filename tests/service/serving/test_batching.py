@@ -1,5 +1,7 @@
 import asyncio
+import math
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 
@@ -35,6 +37,31 @@ def test_one_bad_request_among_fifteen_fails_alone(start_in_thread, holding_rank
             {**item, "score": pytest.approx(item["score"], abs=1e-4)} for item in expected
         ]
     assert "A request failed." in caplog.messages
+
+
+def test_a_lone_request_skips_the_queues_and_a_burst_is_still_batched(start_in_thread, monkeypatch):
+    server = start_in_thread(max_wait_seconds=600)
+    monkeypatch.setattr("dht4rec.service.serving.queues.MAX_SECONDS_ON_LOOP", math.inf)
+    body = b'{"history": ["1"]}'
+    head = b"POST /recommend HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+    request = head + b"Content-Length: %d\r\n\r\n%b" % (len(body), body)
+    recommender = server.service.models.current
+    rank, sizes = recommender.recommend_pages, []
+
+    def send_a_burst_meanwhile(pages):
+        for connection in () if sizes else burst:
+            connection.sendall(request)
+        sizes.append(len(pages))
+        return rank(pages)
+
+    monkeypatch.setattr(recommender, "recommend_pages", send_a_burst_meanwhile)
+    with ExitStack() as connections:
+        burst = [connections.enter_context(server.connect()) for _ in range(8)]
+        wait_for(lambda: len(server._server.server_state.connections) == 8, "the connections")
+        monkeypatch.setattr(server.service.queues.histories, "submit", None)
+        assert server.recommend(user_id="ada")["source"] == "popular"
+        assert {connection.recv(12) for connection in burst} == {b"HTTP/1.1 200"}
+    assert sizes == [1, 1, 7]
 
 
 def test_batches_are_what_queued_up_and_a_cancelled_request_shifts_no_answer():

@@ -33,6 +33,8 @@ logger = logging.getLogger(__name__)
 Shortcut = Callable[[Service, Any], Awaitable[bytes]]
 """Answers a parsed POST body with JSON, without passing through FastAPI."""
 
+IS_ALONE = "dht4rec.is_alone"
+"""In the scope: whether the server had no other request when this one came."""
 CLIENT_LEFT = 499
 _METHODS = frozenset({"GET", "HEAD", "POST", "PUT", "DELETE"})
 _POSTED_READS = frozenset({"/recommend", "/page"})
@@ -191,6 +193,7 @@ class Gateway:
         if route in _POSTED_READS and service.queues.is_behind():
             raise Overloaded("waited_too_long")
         lane.pending += 1
+        service.queues.are_skipped = scope.get(IS_ALONE, False)
         try:
             if service.poller.note_request():
                 await service.poller.catch_up()

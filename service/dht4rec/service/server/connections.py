@@ -6,6 +6,7 @@ import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from dht4rec.service.middleware.bodies import HAS_ARRIVED
+from dht4rec.service.middleware.gateway import IS_ALONE
 
 MAX_HEAD_BYTES = 64 * 1024
 
@@ -64,6 +65,7 @@ class BoundedConnection(HttpToolsProtocol):
     def on_headers_complete(self) -> None:
         self._head_bytes = None
         if not self.parser.should_upgrade():
+            self.scope[IS_ALONE] = all(map(asyncio.Task.done, self.tasks))  # type: ignore[literal-required]
             super().on_headers_complete()
             self.cycle.transport = self._writer  # type: ignore[assignment]
 

@@ -33,6 +33,8 @@ class Queues:
         self._thread = thread
         self._max_wait_seconds = settings.max_wait_seconds
         self._seconds_per_query = MAX_SECONDS_ON_LOOP
+        self.are_skipped = False
+        """True while a request has the worker to itself. It has no batch to join, and a queue would only delay it."""
         # The store has a timeout of its own, whose outcome is a degraded answer and not a refusal.
         self.histories: Batcher[str, History | None] = Batcher(
             self._read, max_size=MAX_USERS_PER_READ, max_wait_seconds=math.inf
@@ -43,6 +45,20 @@ class Queues:
             max_wait_seconds=settings.max_wait_seconds,
             turns_between=TURNS_TO_ARRIVE,
         )
+
+    async def read_history(self, user_id: str) -> History | None:
+        if self.are_skipped:
+            return (await self._read([user_id], 0))[0]
+        return await self.histories.submit(user_id)
+
+    async def rank(self, recommender: Recommender, page: Page) -> list[Recommendation]:
+        if not (self.are_skipped and self._is_quick(size := _size_of([page]))):
+            return await self.rankings.submit((recommender, page))
+        (answer,) = self._rank_timed(recommender, [page], size)
+        if isinstance(answer, Exception):
+            raise answer
+        self._count(answer, 0)
+        return answer
 
     def is_behind(self) -> bool:
         """Say whether a new request risks expiring in the queue, so that it is better refused unread."""
@@ -68,15 +84,16 @@ class Queues:
     async def _rank_with(
         self, recommender: Recommender, pages: list[Page], waited: float
     ) -> list[list[Recommendation] | Exception]:
-        # A batch itself costs as much as a query. Otherwise a lone one would make the next batch look slow.
-        size = 1 + sum(map(_size_in_plain_queries, chain.from_iterable(pages)))
-        if size * self._seconds_per_query < MAX_SECONDS_ON_LOOP:
+        if self._is_quick(size := _size_of(pages)):
             answers = self._rank_timed(recommender, pages, size)
         else:
             loop = asyncio.get_running_loop()
             answers = await loop.run_in_executor(self._thread, self._rank_timed, recommender, pages, size)
         self._count([row for answer in answers if isinstance(answer, list) for row in answer], waited)
         return answers
+
+    def _is_quick(self, size: float) -> bool:
+        return size * self._seconds_per_query < MAX_SECONDS_ON_LOOP
 
     def _rank_timed(
         self, recommender: Recommender, pages: list[Page], size: float
@@ -105,6 +122,11 @@ class Queues:
             metrics.model_rows.inc(rows)
         if hits:
             metrics.cache_hits.inc(hits)
+
+
+def _size_of(pages: list[Page]) -> float:
+    # A batch itself costs as much as a query. Otherwise a lone one would make the next batch look slow.
+    return 1 + sum(map(_size_in_plain_queries, chain.from_iterable(pages)))
 
 
 def _size_in_plain_queries(query: Query) -> float:

@@ -47,7 +47,7 @@ async def recommend(
     service.require_ready()
     if any(fields.get("at") is not None for fields in asked):
         await service.votes.settle()
-    stored = None if user_id is None else await service.queues.histories.submit(user_id)
+    stored = None if user_id is None else await service.queues.read_history(user_id)
     degraded = user_id is not None and stored is None
     history = _NO_HISTORY if stored is None else stored
     # A model with user vectors would otherwise go on using what it knows of a deleted user.
@@ -83,7 +83,7 @@ async def _rank(service: Service, rows: Sequence[Row], queries: Sequence[Query])
     recommender, count = rows[0].recommender, 1
     while count < len(rows) and rows[count].recommender is recommender:
         count += 1
-    made = await service.queues.rankings.submit((recommender, queries[:count]))
+    made = await service.queues.rank(recommender, queries[:count])
     if count == len(rows):
         return made
     taken = [item.item_id for above in made for item in above.items]
