@@ -1,6 +1,6 @@
 """What attribution costs: throughput and CPU for an unchanged history, and Redis memory for each user.
 
-    python -m benchmarks.attribution [memory] [cost] [--model MODELS] [--sqlite] [--rounds 5]
+    python -m benchmarks.attribution [memory] [cost] [--model MODELS] [--sqlite] [--rounds 8]
 
 Two services, one with attribution and one without, take turns under wrk. The CPU is that of the service and
 its Redis together, so it means something on a busy machine too. The throughput does not.
@@ -10,13 +10,15 @@ import argparse
 import asyncio
 import os
 import random
-import statistics
 import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
 
+import numpy as np
+
 from benchmarks.machine import print_machine
+from benchmarks.serving.comparison import fill_cache
 from benchmarks.serving.rig import BUSY_CONNECTIONS, CLIENT_CORE, Traffic, print_table, start_service, wrk
 from benchmarks.stores import PATIENT, SHORT_IDS, fill, short_user_id
 from dht4rec.model.recommender import Recommender
@@ -31,7 +33,7 @@ from tests.support.models import write_model
 from tests.support.redis import RedisServer
 
 USERS = 2000
-SECONDS = 3
+SECONDS = 1
 ARMS = [{"name": "a", "share": 0.5}, {"name": "b", "share": 0.5}]
 
 
@@ -99,15 +101,17 @@ def measure_cost(folder, model, sqlite, rounds):
                 server.http.put(
                     "/experiments/test", json={"scenario": "tested", "arms": ARMS}
                 ).raise_for_status()
-            for body in Traffic(USERS).bodies(USERS):
-                server.recommend(**body)
+            fill_cache(server.url, Traffic(USERS))
             sides.append((server, [server.process, redis.process]))
 
         def turn(server, processes, scenario):
-            before = cpu_seconds(processes)
+            before = cpu_seconds(processes), server.metric("recommendations_total")
             timing = wrk(server.url, Traffic(USERS, scenario=scenario), BUSY_CONNECTIONS, SECONDS)
             time.sleep(0.3)  # For the last batches.
-            return timing.per_second, (cpu_seconds(processes) - before) / (timing.per_second * SECONDS) * 1e6
+            seconds, lists = np.subtract(
+                (cpu_seconds(processes), server.metric("recommendations_total")), before
+            )
+            return timing.per_second, seconds / lists * 1e6
 
         rows = []
         for name, scenario in [
@@ -116,9 +120,10 @@ def measure_cost(folder, model, sqlite, rounds):
             ("In an experiment", "tested"),
         ]:
             turns = [[*turn(*sides[0], scenario), *turn(*sides[1], scenario)] for _ in range(rounds)]
-            rate_off, cpu_off, rate_on, cpu_on = map(statistics.median, zip(*turns, strict=True))
+            rate_off, cpu_off, rate_on, cpu_on = np.median(turns, axis=0)
+            rate_change, cpu_change = np.median([np.divide(each[2:], each[:2]) for each in turns], axis=0) - 1
             rates, cpus = f"{rate_off:,.0f}, {rate_on:,.0f}", f"{cpu_off:.0f}, {cpu_on:.0f}"
-            rows.append((name, rates, f"{rate_on / rate_off - 1:+.1%}", cpus, f"{cpu_on / cpu_off - 1:+.1%}"))
+            rows.append((name, rates, f"{rate_change:+.1%}", cpus, f"{cpu_change:+.1%}"))
         assert not sides[1][0].metric("unrecorded_total")
     print_table(("request", "a second: off, on", "change", "µs of CPU: off, on", "change"), rows)
 
@@ -128,7 +133,7 @@ def main():
     parser.add_argument("parts", nargs="*", default=["memory", "cost"])
     parser.add_argument("--model", type=Path, help="By default, a small one with random weights.")
     parser.add_argument("--sqlite", action="store_true")
-    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--rounds", type=int, default=8)
     options = parser.parse_args()
     print_machine()
     os.sched_setaffinity(0, {CLIENT_CORE})

@@ -19,6 +19,14 @@ async def test_a_list_comes_back_as_it_was(store):
     assert await store.read_served(["}x", "nobody"]) == [lists, []]
 
 
+async def test_users_who_share_a_write_each_get_their_own_lists(store):
+    lists = [ServedList(str(number), number, ["a"]) for number in range(4)]
+    erased = [served._replace(history_ms=5) for served in lists]
+    for _ in range(2):
+        await store.add_served({"u": lists[:3], "erased": erased, "v": lists[3:]}, 60_000)
+    assert await store.read_served(["u", "erased", "v"]) == [lists[:3] * 2, [], lists[3:] * 2]
+
+
 async def test_only_the_newest_lists_are_kept(store):
     lists = [ServedList(str(number), number, ["a"]) for number in range(2 * MAX_LISTS_PER_USER)]
     for some in (lists[:70], lists[70:71], lists[71:]):
