@@ -247,11 +247,21 @@ def test_genres_that_never_stand_alone_are_split(save):
 
 @pytest.mark.parametrize(
     ("column", "yes", "no"),
-    [("Published", "1", "-1"), ("availability", "https://schema.org/InStock", "OUT_OF_STOCK")],
+    [
+        ("Published", "1", "-1"),
+        ("Published", "1.0", "0.0"),
+        ("availability", "https://schema.org/InStock", "OUT_OF_STOCK"),
+    ],
 )
 def test_vendors_words_for_availability(save, column, yes, no):
     path = save([f"sku,title,{column}", f"a,A,{yes}", f"b,B,{no}", "c,C,None"])
     assert read_items(path)["available"].to_list() == [True, False, None]
+
+
+def test_one_unknown_status_does_not_void_its_column_in_silence(save, read_saved):
+    items = save(["sku,title,status", "a,A,active", "b,B,archived", "c,C,coming soon"], "items.csv")
+    (hint,) = read_saved(["user,item", "u,a"], items=items).summary.hints
+    assert "'coming soon' is neither true nor false" in hint
 
 
 def test_a_list_that_the_flag_opens_joins_the_single_items(read_saved):
@@ -261,3 +271,62 @@ def test_a_list_that_the_flag_opens_joins_the_single_items(read_saved):
     ]
     log = read_saved(jsonl(records), "a.jsonl", item_column="data.cart.sku")
     assert log.events["item_id"].to_list() == ["x", "y", "z"]
+
+
+@pytest.mark.parametrize(
+    "listed", [lambda nodes: {"nodes": nodes}, lambda nodes: {"edges": [{"node": n} for n in nodes]}]
+)
+@pytest.mark.parametrize("line", [lambda item: {"sku": item}, lambda item: {"product": {"id": item}}])
+def test_a_graphql_reply_is_read_through_its_wrappers(read_saved, listed, line):
+    orders = [
+        {
+            "createdAt": f"2025-01-1{day}T10:00:00Z",
+            "customer": {"id": user},
+            "lineItems": listed([*map(line, items)]),
+        }
+        for day, (user, items) in enumerate([("ann", "xy"), ("bob", "z")])
+    ]
+    reply = {
+        "data": {"shop": {"orders": listed(orders) | {"pageInfo": {"hasNextPage": False}}}},
+        "extensions": {},
+    }
+    for log in (read_saved(json.dumps(reply), "orders.json"), read_saved(jsonl(orders), "orders.jsonl")):
+        assert log.events["user_id", "item_id"].rows() == [("ann", "x"), ("ann", "y"), ("bob", "z")]
+
+
+def test_a_woocommerce_variation_takes_what_it_lacks_from_its_parent(save):
+    lines = [
+        "ID,Type,SKU,Name,Published,Visibility in catalog,In stock?,Categories,Parent",
+        "12,variation,tee-m,Tee - M,1,visible,0,,tee",
+        r'11,variable,tee,Tee,1,visible,1,"Shirts, Sale\, summer",',
+        "13,variation,tee-l,Tee - L,1,visible,1,,id:11",
+        "14,variable,cap,Cap,0,visible,1,Hats,",
+        "15,variation,cap-s,Cap - S,1,visible,1,,cap",
+        "16,simple,mug,Mug,1,visible,1,,",
+    ]
+    shirts = ["Shirts", "Sale, summer"]
+    assert read_items(save(lines), item_column="SKU")["title", "categories", "available"].rows() == [
+        ("Tee - M", shirts, False),
+        ("Tee", shirts, True),
+        ("Tee - L", shirts, True),
+        ("Cap", ["Hats"], False),
+        ("Cap - S", ["Hats"], False),
+        ("Mug", None, True),
+    ]
+
+
+@pytest.mark.parametrize("odd", [{}, {"properties.sku": "b"}, {"properties": {"sku": {"$oid": "b"}}}])
+def test_nested_json_lines_read_the_same_however_a_path_is_written(read_saved, odd):
+    records = [
+        {"user": "u", "properties": {"sku": 1.5}},
+        {"user": "u", **(odd or {"properties": {"sku": "b"}})},
+    ]
+    lines = [line.replace("1.5", "1.50") for line in jsonl(records)]
+    assert read_saved(lines, "a.jsonl").events["item_id"].to_list() == ["1.50", "b"]
+
+
+def test_woocommerces_products_from_its_api_go_by_id_where_none_has_a_sku(save):
+    tee = {"id": 1, "name": "Tee", "sku": "", "parent_id": 0, "categories": [{"id": 9, "name": "Shirts"}]}
+    products = [tee, tee | {"id": 2, "parent_id": 1, "categories": []}, tee | {"id": 3, "categories": []}]
+    items = read_items(save(json.dumps(products), "products.json"))
+    assert items["item_id", "categories"].rows() == [("1", ["Shirts"]), ("2", ["Shirts"]), ("3", [])]

@@ -48,6 +48,7 @@ def test_a_value_that_was_asked_for_must_be_an_amount(read_saved):
     assert (log.values.to_list(), len(log.summary.hints)) == ([5, None], 1)
     with pytest.raises(InputError, match="line 3: the value '2 for 1'"):
         read_saved(lines, value_column="value")
+    assert read_saved([*lines[:2], "a,2,buy,n/a"]).values.to_list() == [5, None]
     assert read_saved(["user,item,value", "a,1,5"]).values.to_list() == [None]
 
 

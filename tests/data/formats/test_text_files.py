@@ -60,13 +60,23 @@ def test_a_log_saved_another_way_gives_the_same_events(read_saved, monkeypatch, 
     assert (log.summary.rows, log.summary.skipped) == (len(CLEAN), {})
 
 
-def test_a_late_windows_byte_is_read_unless_utf8_came_before_it(read_saved):
-    filler, late = b"a,1\n" * 30_000, "c,Café 5 €\n".encode("cp1252")
-    log = read_saved(b"user,item\n" + filler + late)
-    assert log.events["item_id"][-1] == "Café 5 €"
+@pytest.mark.parametrize("rows_between", [0, 90_000])
+@pytest.mark.parametrize("first", ["cp1252", "utf-8", "utf-8-sig"])
+def test_each_line_may_be_utf8_or_windows_1252(read_saved, first, rows_between):
+    start = "user,item\na,Thé\n".encode(first) + b"b,1\n" * rows_between
+    rest = ["c,“CAFÉ” 5 €".encode("cp1252"), "d,Крем 😀".encode(), "e,Así".encode("cp1252")]
+    log = read_saved(start + b"\n".join(rest))
+    assert log.events["item_id"].gather([0, -3, -2, -1]).to_list() == ["Thé", "“CAFÉ” 5 €", "Крем 😀", "Así"]
     assert "Windows-1252" in log.summary.notes[0]
-    with pytest.raises(InputError, match=r"not valid utf_8 throughout.*--encoding"):
-        read_saved("user,item\nb,é\n".encode() + filler + late)
+
+
+def test_bytes_that_windows_1252_leaves_undefined_are_read_as_windows_reads_them(read_saved):
+    assert read_saved(b"user,item,title\na,1,5 \x80 \x81x\x9d\n").items["title"][0] == "5 € \x81x\x9d"
+
+
+def test_utf16_appended_to_utf8_is_refused(read_saved):
+    with pytest.raises(InputError, match="line 603"):
+        read_saved(b"user,item\n" + b"a,1\n" * 600 + "b,22\n".encode("utf-16"))
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-le"])
@@ -96,14 +106,24 @@ def test_a_backslash_escapes_a_quote_only_where_nothing_else_makes_sense(read_sa
     assert log.items["title"].to_list() == [title, "Mug"]
 
 
-def test_lines_of_utf8_in_a_windows_file_are_pointed_at(read_saved):
-    start, windows = "user,item\na,Café\n".encode(), "b,Thé\n".encode("cp1252")
-    with pytest.raises(InputError, match="'Ã©' looks like another encoding"):
-        read_saved(start + windows)
-    assert "'Ã©' looks like another encoding" in read_saved(start + windows * 9).summary.hints[0]
+@pytest.mark.parametrize(
+    ("name", "other_cell", "title", "is_noted"),
+    [
+        ("part-00000-ab12-c000.csv", "Mug", r"a\b, c", True),
+        ("log.csv", r'"27\""', r"a\b, c", True),
+        ("log.csv", "Mug", r"a\\b, c", True),
+        ("part-00000-ab12-c000.csv", '"27"""', r"a\\b, c", False),
+    ],
+)
+def test_two_backslashes_are_one_only_in_a_file_that_escapes(read_saved, name, other_cell, title, is_noted):
+    log = read_saved(["user,item,title", r'a,1,"a\\b, c"', r"a,2,\\host", f"a,3,{other_cell}"], name)
+    assert log.items["title"].to_list()[:2] == [title, r"\\host"]
+    assert any("Spark" in note for note in log.summary.notes) == is_noted
 
 
-@pytest.mark.parametrize(("encoding", "item"), [("cp1251", "Чайник стальной"), ("gbk", "不锈钢水壶")])
+@pytest.mark.parametrize(
+    ("encoding", "item"), [("cp1251", "Чайник стальной"), ("gbk", "不锈钢水壶"), ("cp932", "マグカップ")]
+)
 def test_another_script_needs_its_encoding_named(read_saved, encoding, item):
     content = f"user,item\na,{item}\n".encode(encoding)
     with pytest.raises(InputError, match="--encoding"):

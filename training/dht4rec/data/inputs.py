@@ -17,7 +17,7 @@ from dht4rec.data.formats.sources import Source, find_sources
 from dht4rec.data.options import ReadOptions
 from dht4rec.data.parsing.shapes import is_number_or_time
 from dht4rec.data.read_report import ReadReport, listing
-from dht4rec.data.table import Table
+from dht4rec.data.table import Table, joined_with_alike
 from dht4rec.model.errors import InputError
 
 _NOT_DATA = re.compile(
@@ -50,13 +50,16 @@ def open_input(given: Any, options: ReadOptions, report: ReadReport) -> list[Tab
         if not opened:
             report.note("empty.", source.name)
         tables += opened
-    tables = with_partitions(tables) + [open_frame(part, options) for part in parts if is_frame(part)]
+    tables = with_partitions(tables, report) + [open_frame(part, options) for part in parts if is_frame(part)]
     if not tables:
         raise InputError(
             f"{listing(list(map(str, parts)), 4)} is empty: it holds no events or items. Check the export."
         )
     tables = [with_twins_joined(table, options.item_column) for table in tables]
-    return [with_inherited(table, _has(table, "user", options.user_column)) for table in tables]
+    return [
+        with_inherited(table, judged, _has(table, "user", options.user_column))
+        for table, judged in zip(tables, joined_with_alike(tables), strict=True)
+    ]
 
 
 def open_item_files(given: Any, options: ReadOptions, report: ReadReport) -> list[Table]:

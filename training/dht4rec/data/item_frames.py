@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import polars as pl
 
@@ -29,18 +28,16 @@ def as_items(frame: pl.DataFrame) -> list[Item]:
     >>> as_items(read_items("items.csv"))[0].attributes["brand"]
     'Alder'
     """
-
-    def item(
-        item_id: str, title: Any, categories: Any, available: Any, text: Any, deleted: Any, suggested: Any
-    ) -> Item:
+    items = []
+    for item_id, title, names, available, text, deleted, suggested in _in_full([frame]).iter_rows():
         attributes = text and {
             name: tuple(v) if type(v) is list else v for name, v in json.loads(text).items()
         }
-        categories = None if categories is None else tuple(categories)
-        given = Item(item_id, title, categories, available, attributes, bool(deleted))
-        return Item(item_id, suggested=given) if suggested else given
-
-    return [item(*row) for row in _in_full([frame]).iter_rows()]
+        given = Item(
+            item_id, title, None if names is None else tuple(names), available, attributes, bool(deleted)
+        )
+        items.append(Item(item_id, suggested=given) if suggested else given)
+    return items
 
 
 def items_frame(items: Iterable[Item]) -> pl.DataFrame:
@@ -94,6 +91,5 @@ def as_object(members: pl.Expr) -> pl.Expr:
 
 
 def _in_full(frames: Sequence[pl.DataFrame]) -> pl.DataFrame:
-    return pl.concat([FULL_ITEM_SCHEMA.to_frame(), *frames], how="diagonal_relaxed").select(
-        FULL_ITEM_SCHEMA.names()
-    )
+    items = pl.concat([FULL_ITEM_SCHEMA.to_frame(), *frames], how="diagonal_relaxed")
+    return items.select(FULL_ITEM_SCHEMA.names())

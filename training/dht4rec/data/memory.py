@@ -21,9 +21,8 @@ def require_room(needed_bytes: float, work: str, remedy: str) -> None:
 
 def require_room_to_read(rows: int, columns: int, *, streamed: bool = False) -> None:
     held = min(rows, limits.PART_ROWS) if streamed else rows
-    needed = held * (columns + _SORTING_COLUMNS) * _CELL_BYTES + _BUFFER_BYTES * min(
-        1, rows / limits.PART_ROWS
-    )
+    buffers = _BUFFER_BYTES * min(1, rows / limits.PART_ROWS)
+    needed = held * (columns + _SORTING_COLUMNS) * _CELL_BYTES + buffers
     remedy = "name fewer files" + (
         "" if streamed else ", such as the latest months'. dht4rec import needs less"
     )

@@ -6,14 +6,12 @@ from typing import Any
 
 import polars as pl
 
-from dht4rec.data import memory
 from dht4rec.data.cleaning.items import (
     count_descriptions,
     describing_roles,
     read_item_tables,
     suggested_items,
 )
-from dht4rec.data.cleaning.rows import text_chunks
 from dht4rec.data.inputs import open_item_files
 from dht4rec.data.item_frames import merged
 from dht4rec.data.log import EventLog, LogStream
@@ -37,8 +35,7 @@ def read_events(
     """
     options = (options or ReadOptions()).with_fields(option_fields)
     reading = Reading(source, items, options)
-    memory.require_room_to_read(reading.expected_rows, reading.width)
-    rows = reading.histories([pl.concat(text_chunks(reading.tables, reading.roles, reading.report))])
+    rows = reading.histories([pl.concat(reading.texts(streamed=False))])
     summary, listed, suggested = reading.finish()
     roles = describing_roles(rows)
     described = rows.select(*roles, item="item_id")
@@ -64,11 +61,8 @@ def stream_events(
     ...     rows = write_events("copy.parquet", log.frames())
     """
     reading = Reading(source, items, options or ReadOptions())
-    memory.require_room_to_read(reading.expected_rows, reading.width, streamed=True)
     with Spool() as events:
-        for part in by_users(
-            text_chunks(reading.tables, reading.roles, reading.report), reading.expected_rows
-        ):
+        for part in by_users(reading.texts(streamed=True), reading.expected_rows):
             rows = reading.histories(part)
             events.add(rows.drop(describing_roles(rows)))
         yield LogStream(*reading.finish(), events.frames)

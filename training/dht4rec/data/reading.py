@@ -2,6 +2,7 @@
 
 import shlex
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
@@ -16,13 +17,14 @@ from dht4rec.data.cleaning.items import (
     suggested_items,
 )
 from dht4rec.data.cleaning.ordering import into_histories
-from dht4rec.data.cleaning.rows import TABLE, TextRows
+from dht4rec.data.cleaning.rows import TABLE, TextRows, text_chunks
 from dht4rec.data.columns.choosing import FLAGS, find_column, role_names, unused_columns
 from dht4rec.data.columns.event_columns import event_roles
 from dht4rec.data.columns.names import name_key, role_rank
 from dht4rec.data.inputs import logs_and_item_files, open_input, open_item_files
 from dht4rec.data.item_frames import merged
 from dht4rec.data.log import Summary
+from dht4rec.data.memory import require_room_to_read
 from dht4rec.data.options import ReadOptions
 from dht4rec.data.parsing.times import check_time_format
 from dht4rec.data.read_report import ReadReport, counted, listing, shown
@@ -59,7 +61,6 @@ class Reading:
                 c.role: at for c in self._conditions if (at := c.position(table, self.report)) is not None
             }
         self.expected_rows = sum(table.rows for table in self.tables)
-        self.width = max(map(len, self.roles))
         self.has_times = False
         self._events = self._users = self._timed = 0
         self._span: list[int] = []
@@ -89,6 +90,10 @@ class Reading:
                 )
                 break
         return names[0]
+
+    def texts(self, *, streamed: bool) -> Iterator[pl.DataFrame]:
+        require_room_to_read(self.expected_rows, max(map(len, self.roles)), streamed=streamed)
+        return text_chunks(self.tables, self.roles, self.report)
 
     def histories(self, texts: list[pl.DataFrame]) -> pl.DataFrame:
         """Return the events in `texts`, which hold all the rows of their users, and the columns that describe

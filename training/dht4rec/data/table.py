@@ -1,7 +1,9 @@
 """What every format is turned into: named columns of text, read a chunk at a time."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import polars as pl
 
@@ -19,8 +21,6 @@ ChunkReader = Callable[[Sequence[int], ReadReport], Iterator[pl.DataFrame]]
 class Table:
     name: str
     columns: Sequence[str]
-    sample: pl.DataFrame
-    """The first rows, by which the columns' roles are told."""
     read: ChunkReader
     has_header: bool = True
     unit: str = "line"
@@ -33,9 +33,49 @@ class Table:
     copies: frozenset[str] = frozenset()
     """The columns that hold the same as another."""
 
+    def first_rows(self, positions: Sequence[int], count: int) -> pl.DataFrame:
+        chunks = [text_frame([], positions)]
+        for chunk in self.read(positions, ReadReport(skip_bad_rows=True)):
+            chunks.append(chunk.drop(LINE))
+            if sum(map(len, chunks)) >= count:
+                break
+        return pl.concat(chunks).head(count)
+
+    @cached_property
+    def sample(self) -> pl.DataFrame:
+        """The first rows, by which the columns' roles are told."""
+        return self.first_rows(range(len(self.columns)), SAMPLE_ROWS)
+
     def sampled(self, position: int) -> list[str]:
         """Return the sample's values in one column, less the empty ones."""
         return filled(self.sample[slot(position)].to_list())
+
+    def computing(self, formulas: Mapping[int, pl.Expr], **changes: Any) -> "Table":
+        """Return a table whose columns at these positions are worked out from this one's."""
+
+        def read(wanted: Sequence[int], report: ReadReport) -> Iterator[pl.DataFrame]:
+            columns = [formulas.get(at, pl.col(slot(at))).alias(slot(at)) for at in wanted]
+            needed = {name for column in columns for name in column.meta.root_names()}
+            for chunk in self.read(
+                [at for at in range(len(self.columns)) if slot(at) in needed] or [0], report
+            ):
+                yield chunk.select(*columns, LINE)
+
+        return replace(self, read=read, **changes) if formulas else self
+
+
+def joined_with_alike(tables: Sequence[Table]) -> list[Table]:
+    """For each table, return one that reads all with its header. They are judged together, and once."""
+    keys = [(t.is_dump, *t.columns) if t.has_header else t for t in tables]
+    groups: dict[object, list[Table]] = {}
+    for key, table in zip(keys, tables, strict=True):
+        groups.setdefault(key, []).append(table)
+
+    def joined(group: list[Table]) -> Table:
+        return replace(group[0], read=lambda *asked: (rows for table in group for rows in table.read(*asked)))
+
+    judged = {key: joined(group) for key, group in groups.items()}
+    return [judged[key] for key in keys]
 
 
 def slot(position: int) -> str:

@@ -2,13 +2,14 @@
 
 import json
 import re
+import sys
 from collections.abc import Mapping
 
 import polars as pl
 
 from dht4rec.data.item_frames import as_object
 from dht4rec.data.parsing.lists import list_separator, split_lists
-from dht4rec.data.parsing.numerals import parse_numbers
+from dht4rec.data.parsing.numerals import clear_numbers
 from dht4rec.data.parsing.shapes import NO_NUMBER
 from dht4rec.data.read_report import ReadReport, counted, listing, shown
 from dht4rec.data.writing import as_json_text
@@ -47,8 +48,7 @@ def _typed(name: str, texts: pl.Series, report: ReadReport) -> tuple[str, pl.Ser
         given.str.contains(r"^\W*[A-Za-z]{0,3}\W*[0-9]").sum() > given.count() / 2
         and not given.str.contains(_CODE).any()
     ):
-        numbers, otherwise = parse_numbers(given)
-        numbers = numbers.set(~((numbers == otherwise) & numbers.is_finite()).fill_null(False), None)
+        numbers = clear_numbers(given, sys.float_info.max)
         strays = given.filter(numbers.is_null()).drop_nulls()
         is_number = len(strays) <= given.count() / 100
         if 0 < len(strays) < given.count() / 2:
@@ -64,7 +64,7 @@ def _typed(name: str, texts: pl.Series, report: ReadReport) -> tuple[str, pl.Ser
     separator = " " if name.endswith(":token_seq") else None if is_prose else list_separator(texts)
     if separator or texts.str.contains(r"(?s)^(\[.*\]|\{[^:]*\})$").sum() > texts.count() / 2:
         return "list", split_lists(texts, separator)
-    return "text", texts
+    return "text", texts.str.normalize("NFC")
 
 
 def _past_limits(name: str, values: pl.Series, taken: int) -> str | None:

@@ -12,7 +12,7 @@ from dht4rec.data.cleaning.items import describing_roles
 from dht4rec.data.cleaning.ordering import order_values
 from dht4rec.data.cleaning.rows import TextRows
 from dht4rec.data.options import ReadOptions
-from dht4rec.data.parsing.numerals import parse_numbers
+from dht4rec.data.parsing.numerals import clear_numbers, parse_numbers
 from dht4rec.data.parsing.shapes import NO_NUMBER
 from dht4rec.data.parsing.times import DAY_MS, parse_times
 from dht4rec.data.read_report import SO_MANY
@@ -88,11 +88,7 @@ def _parse_values(rows: TextRows, *, is_asked: bool) -> None:
     """A column that we chose for its name must not stop a read that never asked for values."""
     for role in filter(rows.has, ("value", "factor")):
         texts = rows[role].str.strip_chars()
-        numbers, otherwise = parse_numbers(texts.set(texts.str.contains(NO_NUMBER), None))
-        rows.put(
-            "number",
-            numbers.set(~((numbers == otherwise) & (numbers.abs() <= MAX_VALUE)).fill_null(False), None),
-        )
+        rows.put("number", clear_numbers(texts, MAX_VALUE))
         unclear = rows["number"].is_null() & ~texts.str.contains(NO_NUMBER)
         if is_asked:
             rows.refuse("unreadable value", unclear, role, "the value VALUE is not clearly an amount")

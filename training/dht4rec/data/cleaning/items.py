@@ -6,10 +6,12 @@ import polars as pl
 
 from dht4rec.data.cleaning.attributes import typed_attributes
 from dht4rec.data.cleaning.ids import clean_ids
-from dht4rec.data.cleaning.rows import TextRows
+from dht4rec.data.cleaning.rows import TextRows, text_chunks
 from dht4rec.data.columns.choosing import ATTRIBUTE, STOCK_ROLES, role_names, unused_columns
-from dht4rec.data.columns.item_columns import STOCK_WORDS, item_roles
+from dht4rec.data.columns.item_columns import item_roles, stock_flags
+from dht4rec.data.columns.names import category_separator
 from dht4rec.data.formats.dumps import dumped_items
+from dht4rec.data.formats.groups import with_parents
 from dht4rec.data.item_frames import merged, stacked
 from dht4rec.data.options import ReadOptions
 from dht4rec.data.parsing.lists import list_separator, split_lists
@@ -26,7 +28,7 @@ def read_item_tables(
     """Return a frame of items. `logged` is the log's item ids, which tell the id column where there are several."""
     # An item file's rows are not the log's, so they are counted apart.
     own = ReadReport(report.skip_bad_rows)
-    frames = [_read(table, options, own, logged) for table in tables if not table.is_dump]
+    frames = [_read(with_parents(table), options, own, logged) for table in tables if not table.is_dump]
     items = merged(frames)
     if repeats := sum(frame.height for frame in frames) - items.height:
         own.note(f"An item comes again in {counted(repeats, 'row')}; the last value given counts.")
@@ -42,7 +44,7 @@ def _read(table: Table, options: ReadOptions, report: ReadReport, logged: pl.Ser
     taken = ", ".join(f"{role} = {name}" for role, name in role_names(table, roles).items())
     unused = listing([shown(name) for name in unused_columns(table, roles)])
     report.note(f"{taken}." + (f" Columns with no role: {unused}." if unused else ""), table.name)
-    rows = TextRows.gather([table], [roles], report)
+    rows = TextRows([table], [roles], report, pl.concat(text_chunks([table], [roles], report)))
     if rows.frame.is_empty():
         report.hint(f"The item file {table.name} has a header but no rows.")
     clean_ids(rows, "item")
@@ -50,25 +52,13 @@ def _read(table: Table, options: ReadOptions, report: ReadReport, logged: pl.Ser
         rows.tidy(role)
     if signs := [role for role in STOCK_ROLES if rows.has(role)]:
         for role in signs:
-            # WooCommerce writes -1 for a draft.
-            word = (
-                pl.col(role)
-                .replace("-1", "0")
-                .str.to_lowercase()
-                .str.replace_all(r"^.*schema\.org/|[ _-]", "")
-            )
-            flag = word.replace_strict(STOCK_WORDS, default=None, return_dtype=pl.Boolean)
-            is_unclear = flag.is_null() & ~pl.col(role).str.contains(NO_NUMBER)
-            rows.refuse(
-                "unreadable availability",
-                is_unclear,
-                role,
-                "the availability VALUE is neither true nor false",
-            )
-            rows.put(role, ~flag if role == "hidden" else flag)
+            is_unclear = stock_flags(rows[role]).is_null() & ~rows[role].str.contains(NO_NUMBER)
+            fault = "the availability VALUE is neither true nor false"
+            rows.refuse("unreadable availability", is_unclear, role, fault)
+            rows.put(role, stock_flags(rows[role]) ^ (role == "hidden"))
         rows.put("available", pl.min_horizontal(signs))
-    is_spaced = "categories" in roles and table.columns[roles["categories"]].endswith(":token_seq")
-    return _items(rows.frame, options.category_separator or (" " if is_spaced else None), report)
+    known = category_separator(table.columns, roles["categories"]) if "categories" in roles else None
+    return _items(rows.frame, options.category_separator or known, report)
 
 
 def _items(texts: pl.DataFrame, separator: str | None, report: ReadReport) -> pl.DataFrame:

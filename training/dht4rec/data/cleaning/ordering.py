@@ -86,15 +86,12 @@ def _without_duplicates(rows: pl.DataFrame, report: ReadReport) -> pl.DataFrame:
         return rows
     if "value" in rows.columns:
         # Lines of one basket add up. The same event in another file is a copy, and adds nothing.
-        by_file = (
-            tied.drop_nulls("value")
-            .group_by(*same, TABLE, maintain_order=True)
-            .agg(pl.sum("value"), pl.len())
+        has_value = pl.col("value").is_not_null()
+        values = pl.col("value").filter(
+            has_value & (pl.col(TABLE) == pl.col(TABLE).filter(has_value).first())
         )
         totals = (
-            tied.group_by(same)
-            .agg(pl.min("index"))
-            .join(by_file.unique(same, keep="first"), same, nulls_equal=True)
+            tied.group_by(same).agg(pl.min("index"), values.sum(), len=values.len()).filter(pl.col("len") > 0)
         )
         rows = rows.with_columns(rows["value"].clone().scatter(totals["index"], totals["value"].round(6)))
         if (totals["len"] > 1).any():

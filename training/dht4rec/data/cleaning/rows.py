@@ -44,10 +44,6 @@ class TextRows:
     frame: pl.DataFrame
     _distinct: dict[str, tuple[int, pl.Series]] = field(default_factory=dict)
 
-    @classmethod
-    def gather(cls, tables: Sequence[Table], roles: Sequence[Roles], report: ReadReport) -> "TextRows":
-        return cls(tables, roles, report, pl.concat(text_chunks(tables, roles, report)))
-
     def __getitem__(self, role: str) -> pl.Series:
         return self.frame[role]
 

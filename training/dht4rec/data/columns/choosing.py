@@ -6,6 +6,7 @@ A tie stops the read.
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from dht4rec.data.columns.names import name_key, role_rank, usual_names
 from dht4rec.data.columns.profile import Profile
@@ -70,9 +71,12 @@ def offer(table: Table) -> str:
 @dataclass
 class ColumnChooser:
     table: Table
-    profile: Profile
     report: ReadReport
     roles: Roles = field(default_factory=dict)
+
+    @cached_property
+    def profile(self) -> Profile:
+        return Profile(self.table)
 
     @property
     def free(self) -> list[int]:
@@ -101,7 +105,7 @@ class ColumnChooser:
     def best(self, role: str, among: list[int] | None = None) -> list[int]:
         """Return the best named columns, less any that is at most half as full as a rival. Two are a tie."""
         fitting = self.fitting(role, among)
-        if len(fitting) > 1 and not self.table.is_dump:
+        if len(fitting) > 1:
             filled = {at: self.profile.filled(at, self.roles.get("item")) for at in fitting}
             fullest = max(fitting, key=filled.__getitem__)
             # Between ids of equal names, which one the application will send is not ours to say.
@@ -168,4 +172,8 @@ def role_names(table: Table, roles: Roles) -> dict[str, str | None]:
 
 def unused_columns(table: Table, roles: Roles) -> list[str]:
     used = [at for role, at in roles.items() if role != "quantity"]
-    return [name for at, name in enumerate(table.columns) if at not in used and table.sampled(at)]
+    return [
+        name
+        for at, name in enumerate(table.columns)
+        if at not in used and not table.is_dump and table.sampled(at)
+    ]

@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from dht4rec.data.columns import names
 from dht4rec.data.columns.choosing import FLAGS, ColumnChooser, Roles, find_column, offer
 from dht4rec.data.columns.names import is_another_time, is_code, may_be_duration, name_key
-from dht4rec.data.columns.profile import Profile
 from dht4rec.data.options import ReadOptions
 from dht4rec.data.parsing.shapes import is_clock, is_compact_date, is_date, is_number, is_unix_time, mostly
 from dht4rec.data.read_report import ReadReport, shown
-from dht4rec.data.table import Table
+from dht4rec.data.table import Table, joined_with_alike
 from dht4rec.model.errors import InputError
 
 _IS_LIST = re.compile(r"""\[(["'].+["']|\d+(, ?\d+)+)\]""").fullmatch
@@ -21,15 +20,14 @@ def event_roles(
     tables: Sequence[Table], options: ReadOptions, report: ReadReport, *, has_item_file: bool
 ) -> list[Roles]:
     """Files with the same columns are judged by their values together, so that no day's file has another user."""
-    profiles: dict[tuple[str, ...], Profile] = {}
-    for table in tables:
-        profiles.setdefault(tuple(table.columns), Profile([])).tables.append(table)
-    return [
-        _dump_roles(table)
+    judged = joined_with_alike(tables)
+    roles = {
+        table: _dump_roles(table)
         if table.is_dump
-        else _log_roles(ColumnChooser(table, profiles[tuple(table.columns)], report), options, has_item_file)
-        for table in tables
-    ]
+        else _log_roles(ColumnChooser(table, report), options, has_item_file)
+        for table in dict.fromkeys(judged)
+    }
+    return [dict(roles[table]) for table in judged]
 
 
 def _dump_roles(table: Table) -> Roles:
@@ -133,13 +131,12 @@ def _require_ids(chooser: ColumnChooser) -> None:
     table = chooser.table
     if missing := [role for role in ("user", "item") if role not in chooser.roles]:
         flags = " and ".join(FLAGS[role] for role in missing)
+        cause, how = "has no header, so the roles of its columns cannot be told", "a position from 1"
         if table.has_header or table.layout:
             cause, how = (
                 f"has no column with a usual name for the {' or the '.join(missing)}",
                 "a name or a position",
             )
-        else:
-            cause, how = "has no header, so the roles of its columns cannot be told", "a position from 1"
         raise InputError(f"{table.name} {cause}. {offer(table)} Pass {flags} with {how}.")
 
 

@@ -5,27 +5,17 @@ import re
 import polars as pl
 
 from dht4rec.data.columns.choosing import STOCK_ROLES, ColumnChooser, Roles, find_column
-from dht4rec.data.columns.names import name_key, role_rank
-from dht4rec.data.columns.profile import Profile
+from dht4rec.data.columns.names import STOCK_WORDS, name_key
 from dht4rec.data.options import ReadOptions
 from dht4rec.data.read_report import ReadReport, listing, shown
 from dht4rec.data.table import Table
 from dht4rec.model.errors import InputError
 
 _NAMELESS = r"column \d+|Unnamed: \d+|dht4rec_format"
-_YES = (
-    "true t yes y 1 1.0 wahr ja instock available availablefororder limitedavailability preorder backorder "
-    "onbackorder active enabled publish published visible"
-)
-_NO = (
-    "false f no n 0 0.0 falsch nein outofstock unavailable soldout discontinued "
-    "inactive disabled archived draft unlisted private trash deleted hidden pending expired"
-)
-STOCK_WORDS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
 
 
 def item_roles(table: Table, options: ReadOptions, report: ReadReport, logged: pl.Series | None) -> Roles:
-    chooser = ColumnChooser(table, Profile([table]), report)
+    chooser = ColumnChooser(table, report)
     chooser.settle("item", _id_columns(chooser, options.item_column, logged))
     names = listing(list(map(shown, table.columns)))
     if "item" not in chooser.roles:
@@ -37,12 +27,9 @@ def item_roles(table: Table, options: ReadOptions, report: ReadReport, logged: p
     chooser.describe("categories", options.category_column)
     chooser.describe("available", None)
     for role in STOCK_ROLES[1:]:
-        # A film's status or a book's date of publication is another matter, and so may be a status of 0 or 1.
-        known = {word for word in STOCK_WORDS if role != "status" or not word[0].isdigit()}
-        words = {
-            at: set(map(name_key, chooser.profile[at].drop_nulls().unique())) for at in chooser.fitting(role)
-        }
-        chooser.settle(role, [at for at in words if words[at] and words[at] <= known][:1])
+        chooser.settle(
+            role, [at for at in chooser.fitting(role) if _tells_availability(chooser, role, at)][:1]
+        )
     if options.attributes is not None:
         chooser.take_attributes(options.attributes, required=logged is None)
     elif table.has_header and not _is_a_log(chooser):
@@ -60,6 +47,24 @@ def item_roles(table: Table, options: ReadOptions, report: ReadReport, logged: p
             raise InputError(f"{problem} {remedy}")
         report.hint(f"{problem} {remedy}")
     return chooser.roles
+
+
+def stock_flags(texts: pl.Series) -> pl.Series:
+    """Return what each word says of availability, or null for one that says nothing."""
+    words = texts.str.to_lowercase().str.replace_all(r"^.*schema\.org/|[ _]|\b-", "")
+    return words.replace_strict(STOCK_WORDS, default=None, return_dtype=pl.Boolean)
+
+
+def _tells_availability(chooser: ColumnChooser, role: str, position: int) -> bool:
+    """A film's status or a book's date of publication is another matter, and so may be a status of 0 or 1."""
+    texts = chooser.profile[position].drop_nulls()
+    odd = texts.filter(stock_flags(texts).is_null() | (texts.str.contains("[0-9]") & (role == "status")))
+    if 0 < len(odd) < len(texts) / 2:
+        name = shown(chooser.table.columns[position])
+        chooser.report.hint(
+            f"{name} makes no item unavailable, since {shown(odd[0])} is neither true nor false."
+        )
+    return len(texts) > len(odd) == 0
 
 
 def _is_a_log(chooser: ColumnChooser) -> bool:
@@ -84,8 +89,8 @@ def _id_columns(chooser: ColumnChooser, asked: str | None, logged: pl.Series | N
     named, plain = chooser.best("item"), chooser.best("id")
     if not named or not plain:
         return named or plain or ([] if table.has_header else [0])
-    # Beside an id, a barcode or a name is no rival. Nor is anything beside our own name for it.
-    if (role_rank("item", table.columns[named[0]]) or 0) >= 2:
+    # Beside an id, an empty column, a barcode or a name is no rival. Nor is anything beside our own name for it.
+    if (chooser.rank("item", named[0]) or 0) >= 2 or not chooser.profile.filled(named[0]):
         return plain
     is_ours = name_key(table.columns[named[0]]) == "itemid"
     rivals = [at for at in plain if not chooser.profile[at].equals(chooser.profile[named[0]])]

@@ -78,19 +78,32 @@ TIERS: dict[str, tuple[str, ...]] = {
         "name",
     ),
     "family": (f"(url)?handle{_ID}?", f"(product|parent|itemgroup){_ID}"),
+    "parent": (f"parent(sku|{_ID})?",),
     "id": ("id", "handle|code|key|guid"),
     "clock": (f"{_OCCASIONS}?(time|timeofday|clock|hour){_UNIT}|uhrzeit|zeit|heure|hora|时间",),
     "quantity": ("(item|lineitem|order|product)?(quantity|qty)(ordered)?|menge",),
     "step": ("day|week|step|position|rank|seq|sequence|timeframe|ordernumber|year",),
     "rating": ("rating|overall|stars",),
 }
-_WEAK = ("status", "published", "hidden", "value", "group", "family")
+_LAST_RESORT = 10
+_WEAK = ("status", "published", "hidden", "value", "group", "family", "parent")
 """Words that are as often values, and so do not show a row to be a header."""
 _VENDOR_NAMES = {
     # A column that only this vendor's file has, and the usual names for those that it names in its own way.
     **{mark: {"Type": "product_type"} for mark in ("Variant SKU", "URL handle")},  # Shopify's products
     "date_created_gmt": {"date_created": "", "date_created_gmt": "date_created"},  # WooCommerce's orders
 }
+_VENDOR_SEPARATORS = {"visibilityincatalog": ","}  # WooCommerce's products
+_YES = (
+    "true t yes y 1 1.0 wahr ja instock available availablefororder limitedavailability preorder backorder "
+    "onbackorder active enabled publish published visible"
+)
+_NO = (
+    "false f no n 0 0.0 -1 falsch nein outofstock unavailable soldout discontinued "
+    "inactive disabled archived draft unlisted private trash deleted hidden pending expired"
+)
+NO_WORDS = _NO.split()
+STOCK_WORDS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(NO_WORDS, False)
 _ELSEWHERE = (
     "context|device|page|geo|user|customer|billing|shipping|traffic|campaign|session|app|browser|traits|"
     r"referrer|event$"
@@ -117,7 +130,13 @@ def role_rank(role: str, name: str) -> float | None:
             return tier
         if "." in name and re.fullmatch(pattern, name_key(name.rpartition(".")[2])):
             return tier + 0.5
-    return None
+    # GraphQL has no product_id, only lineItems.product.id.
+    is_path_to_id = role in ("user", "item") and re.search(r"\..+\.id$", name)
+    return (
+        _LAST_RESORT
+        if is_path_to_id and role_rank(role, "_".join(name.split(".")[-2:])) is not None
+        else None
+    )
 
 
 @lru_cache(maxsize=64)
@@ -126,6 +145,13 @@ def usual_names(columns: tuple[str, ...]) -> list[str]:
         old: new for mark, names in _VENDOR_NAMES.items() if mark in columns for old, new in names.items()
     }
     return [renamed.get(name, name) for name in columns]
+
+
+def category_separator(columns: Sequence[str], position: int) -> str | None:
+    """Return what parts the categories in a cell, if the file's layout says so."""
+    if columns[position].endswith(":token_seq"):
+        return " "
+    return next(filter(None, map(_VENDOR_SEPARATORS.get, map(name_key, columns))), None)
 
 
 def may_describe(name: str, item: str, columns: Sequence[str]) -> bool:

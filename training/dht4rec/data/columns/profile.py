@@ -1,23 +1,20 @@
 """What the columns with usual names hold in a log's first rows. It is read only where names leave a doubt."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import polars as pl
 
 from dht4rec.data.columns.names import TIERS, role_rank, usual_names
 from dht4rec.data.parsing.shapes import NULLS
-from dht4rec.data.read_report import ReadReport
-from dht4rec.data.table import Table, slot, text_frame
+from dht4rec.data.table import Table, slot
 
 _ROWS = 50_000
 
 
 @dataclass
 class Profile:
-    tables: list[Table]
-    """They have the same columns."""
-    _varying: dict[tuple[int, int], bool] = field(default_factory=dict)
+    table: Table
 
     def __getitem__(self, position: int) -> pl.Series:
         texts = self._named if slot(position) in self._named.columns else self._read([position])
@@ -30,30 +27,23 @@ class Profile:
 
     def varies(self, position: int, within: int, *, gaps_count: bool) -> bool:
         """Tell whether the rows that agree in the column `within` agree here little more than by chance."""
-        if (position, within) not in self._varying:
-            pairs = pl.DataFrame({"key": self[within], "text": self[position]}).drop_nulls(
-                "key" if gaps_count else None
-            )
-            repeats = pairs.height - pairs["key"].n_unique()
-            usual = pairs.drop_nulls().group_by(pl.all()).len().group_by("key").agg(pl.max("len") - 1)
-            by_chance = float((pairs["text"].value_counts(normalize=True)["proportion"] ** 2).sum())
-            # An item that was renamed agrees with itself only half the time, but far more than by chance.
-            least = min(0.9, 0.6 + by_chance / 2, 0.2 + 2 * by_chance)
-            self._varying[position, within] = repeats >= 8 and int(usual["len"].sum()) / repeats < least
-        return self._varying[position, within]
+        pairs = pl.DataFrame({"key": self[within], "text": self[position]})
+        pairs = pairs.drop_nulls("key" if gaps_count else None)
+        repeats = pairs.height - pairs["key"].n_unique()
+        usual = pairs.drop_nulls().group_by(pl.all()).len().group_by("key").agg(pl.max("len") - 1)
+        by_chance = float((pairs["text"].value_counts(normalize=True)["proportion"] ** 2).sum())
+        # An item that was renamed agrees with itself only half the time, but far more than by chance.
+        least = min(0.9, 0.6 + by_chance / 2, 0.2 + 2 * by_chance)
+        return repeats >= 8 and int(usual["len"].sum()) / repeats < least
 
     @cached_property
     def _named(self) -> pl.DataFrame:
-        names = enumerate(usual_names(tuple(self.tables[0].columns)))
+        names = enumerate(usual_names(tuple(self.table.columns)))
         return self._read(
             [at for at, name in names if not at or any(role_rank(r, name) is not None for r in TIERS)]
         )
 
     def _read(self, positions: list[int]) -> pl.DataFrame:
-        chunks, lenient = [text_frame([], positions)], ReadReport(skip_bad_rows=True)
-        for chunk in (chunk for table in self.tables for chunk in table.read(positions, lenient)):
-            chunks.append(chunk.select(map(slot, positions)))
-            if sum(map(len, chunks)) >= _ROWS:
-                break
         texts = pl.all().str.strip_chars()
-        return pl.concat(chunks).head(_ROWS).select(pl.when(~texts.is_in([*NULLS, "NA", "None"])).then(texts))
+        rows = self.table.first_rows(positions, _ROWS)
+        return rows.select(pl.when(~texts.is_in([*NULLS, "NA", "N/A", "n/a", "None"])).then(texts))

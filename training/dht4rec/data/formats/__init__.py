@@ -49,7 +49,7 @@ def open_tables(source: Source, options: ReadOptions, report: ReadReport) -> lis
     start = text.start()
     if len(re.findall("[\x00\x02-\x08\x0e-\x19]", start)) > 2 + len(start) / 50:
         raise InputError(
-            f"{source.name} is binary, in no known format. Give CSV, Parquet, JSON, XML or xlsx."
+            f"{source.name} is binary. Give CSV, Parquet, JSON, XML or xlsx, or name its --encoding."
         )
     # A file that is named as JSON but starts otherwise is best told what is wrong with it as JSON.
     is_json = _JSON.match(start) or (source.plain_name.endswith(_JSON_SUFFIXES) and "{" in start)

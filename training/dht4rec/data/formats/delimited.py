@@ -6,12 +6,13 @@ from typing import NamedTuple
 import polars as pl
 
 from dht4rec.data.formats import headers, layouts
+from dht4rec.data.formats.backslashes import unescaped
 from dht4rec.data.formats.records import Dialect, RowReader
 from dht4rec.data.formats.text import Text
 from dht4rec.data.options import ReadOptions
 from dht4rec.data.parsing.shapes import mostly
 from dht4rec.data.read_report import ReadReport
-from dht4rec.data.table import SAMPLE_ROWS, Cells, Table, column_names, filled, slot, text_frame
+from dht4rec.data.table import SAMPLE_ROWS, Cells, Table, column_names, filled, slot
 from dht4rec.model.errors import InputError
 
 _SEPARATORS = ("\t", "::", ";", ",", "|", "\x01", " ")
@@ -36,7 +37,7 @@ def open_delimited(text: Text, options: ReadOptions) -> list[Table]:
         is_spaced = start.dialect.separator in " \t" and not (options.user_column or options.item_column)
         if is_spaced and layouts.are_sequences([line.decode() for line in lines]):
             return [layouts.open_sequences(text)]
-    table, name = _table(text, start.dialect.with_doubled_quotes(head), start), text.source.plain_name
+    table, name = _table(text, head, start), text.source.plain_name
     return [table if table.has_header else layouts.name_columns(table, name, start.dialect.separator)]
 
 
@@ -50,7 +51,7 @@ def _named_start(lines: Sequence[bytes], options: ReadOptions) -> DataStart | No
             Dialect(separator).split_line(line) if separator.encode() in line else []
             for line in lines[: headers.SEARCHED_ROWS]
         ]
-        if header := headers.named_header(rows, options):
+        if any(rows) and (header := headers.named_header(rows, options)):
             found[separator] = header
     if not found:
         return None
@@ -72,7 +73,8 @@ def _unnamed_start(lines: Sequence[bytes]) -> DataStart:
 
 
 def _table(text: Text, head: bytes, start: DataStart) -> Table:
-    source = text.source
+    source, separator = text.source, start.dialect.separator
+    (head,) = unescaped([head], separator, source, ReadReport())
     *above, rest = head.split(b"\n", start.line)
     header: Cells = []
     offset = 0
@@ -81,13 +83,8 @@ def _table(text: Text, head: bytes, start: DataStart) -> Table:
     first_line = start.line + rest.count(b"\n", 0, offset) + 1
     rows: list[Cells] = []
     while offset < len(rest) and len(rows) < SAMPLE_ROWS:
-        end = rest.index(b"\n", offset)
-        if rest.find(b'"', offset, end) < 0:
-            cells, offset = start.dialect.split_line(rest[offset:end]), end + 1
-        else:
-            cells, offset, _ = start.dialect.split(rest, offset)
+        cells, offset, _ = start.dialect.split(rest, offset)
         rows.append(cells)
-    rows = [row for row in rows if filled(row)]
 
     width = least_width = headers.usual_width(rows)[0]
     if header:
@@ -108,18 +105,12 @@ def _table(text: Text, head: bytes, start: DataStart) -> Table:
         trimmed = [slot(at) for at in wanted if at in padded]
         if trimmed:
             report.note("the spaces that pad its columns were removed.", source.name)
-        for chunk in reader.read(map(start.dialect.with_doubled_quotes, text.blocks(report)), wanted, report):
-            chunk = chunk.with_columns(pl.col(name).str.strip_chars() for name in trimmed)
+        for chunk in reader.read(unescaped(text.blocks(report), separator, source, report), wanted, report):
+            chunk = chunk.with_columns(pl.col(trimmed).str.strip_chars()) if trimmed else chunk
             yield headers.without_repeated_headers(chunk, header, source.name, report)
 
-    sample = text_frame(rows, range(width))
     return Table(
-        source.name,
-        column_names(header, width),
-        sample,
-        read,
-        start.has_header,
-        rows=source.count(head, b"\n"),
+        source.name, column_names(header, width), read, start.has_header, rows=source.count(head, b"\n")
     )
 
 

@@ -11,7 +11,7 @@ from dht4rec.data.formats.frames import parsing
 from dht4rec.data.formats.sources import Source
 from dht4rec.data.item_frames import FULL_ITEM_SCHEMA, as_items, stacked
 from dht4rec.data.read_report import ReadReport, shown
-from dht4rec.data.table import LINE, Table, line_numbers, slot, text_frame
+from dht4rec.data.table import LINE, Table, line_numbers, slot
 from dht4rec.data.writing import EXACT_MARK, EXACT_VERSION, as_json_text, undo_spreadsheet_safe
 from dht4rec.model.errors import InputError
 
@@ -45,10 +45,7 @@ def open_text_dump(source: Source) -> Table | None:
             yield rows.select(*map(slot, wanted), line_numbers(number, rows.height))
             number += rows.height
 
-    size = source.count(first, b"\n")
-    return Table(
-        source.name, names, text_frame([], range(len(names))), read, unit="row", rows=size, is_dump=True
-    )
+    return Table(source.name, names, read, unit="row", rows=source.count(first, b"\n"), is_dump=True)
 
 
 def _whole_records(source: Source, is_csv: bool) -> Iterator[bytes]:
@@ -89,9 +86,7 @@ def dumped_items(table: Table) -> pl.DataFrame:
     if "user_id" in table.columns:
         raise InputError(f"{table.name} is a dump of events, not of items. Give --items the other file.")
     typed = [
-        pl.col(name).str.to_lowercase().str.json_decode(kind)
-        if kind == pl.Boolean
-        else pl.col(name).str.json_decode(kind)
+        (pl.col(name).str.to_lowercase() if kind == pl.Boolean else pl.col(name)).str.json_decode(kind)
         for name, kind in FULL_ITEM_SCHEMA.items()
         if name in table.columns and kind != pl.String
     ]

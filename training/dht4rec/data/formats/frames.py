@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import pairwise
 from typing import Any
 
 import polars as pl
@@ -11,10 +12,11 @@ from dht4rec.data.columns.names import opens_as_rows
 from dht4rec.data.formats.sources import Source
 from dht4rec.data.options import ReadOptions
 from dht4rec.data.read_report import ReadReport
-from dht4rec.data.table import LINE, SAMPLE_ROWS, Table, column_names, slot
+from dht4rec.data.table import LINE, Table, column_names, slot
 from dht4rec.data.writing import EXACT_MARK, as_json_text
 from dht4rec.model.errors import InputError
 
+_FIRST_PART_ROWS = 5_000
 _EXACT_UP_TO = {pl.Float32: 2**24, pl.Float64: 2**53}
 
 
@@ -94,17 +96,15 @@ def _table(name: str, frame: pl.LazyFrame, item_column: str | None) -> Table:
         frame = frame.with_columns(basket=columns[at][1])
         columns[at : at + 1] = _leaves(columns[at][0], pl.col("basket"), line)
 
-    def part(start: int, count: int) -> pl.LazyFrame:
-        rows = frame.slice(start, count).with_row_index(LINE, start + 1)
+    def part(start: int, end: int) -> pl.LazyFrame:
+        rows = frame.slice(start, end - start).with_row_index(LINE, start + 1)
         return rows.explode("basket", empty_as_null=True) if baskets else rows
 
-    def select(positions: Sequence[int], start: int, count: int) -> pl.LazyFrame:
-        return part(start, count).select(
-            *(_as_text(*columns[at][1:]).alias(slot(at)) for at in positions), LINE
-        )
-
     def read(wanted: Sequence[int], report: ReadReport) -> Iterator[pl.DataFrame]:
+        texts = [_as_text(*columns[at][1:]).alias(slot(at)) for at in wanted]
         with parsing(name):
+            for start, end in pairwise([0, *range(_FIRST_PART_ROWS, size, limits.PART_ROWS), size]):
+                yield part(start, end).select(*texts, LINE).collect()
             for column, values, kind in (columns[at] for at in wanted):
                 bound = next((bound for real, bound in _EXACT_UP_TO.items() if kind == real), None)
                 if bound and part(0, size).select((values.fill_nan(0).abs() > bound).any()).collect().item():
@@ -112,23 +112,11 @@ def _table(name: str, frame: pl.LazyFrame, item_column: str | None) -> Table:
                         f"{column} is stored as {kind}, too coarse for numbers this large: different ids or "
                         "times may have become equal. Export it as integers or text."
                     )
-            for start in range(0, size, limits.PART_ROWS):
-                yield select(wanted, start, limits.PART_ROWS).collect()
 
     # pandas numbers the columns of a frame that has no names for them.
     has_header = not all(column.isdigit() for column in names)
-    header = [column for column, _, _ in columns] if has_header else []
-    sample = select(range(len(columns)), 0, SAMPLE_ROWS).collect()
-    return Table(
-        name,
-        column_names(header, len(columns)),
-        sample,
-        read,
-        has_header,
-        unit="row",
-        rows=size,
-        is_dump=EXACT_MARK in names,
-    )
+    header = column_names([column for column, _, _ in columns] if has_header else [], len(columns))
+    return Table(name, header, read, has_header, unit="row", rows=size, is_dump=EXACT_MARK in names)
 
 
 def _leaves(name: str, values: pl.Expr, kind: Any) -> list[tuple[str, pl.Expr, pl.DataType]]:

@@ -38,19 +38,19 @@ def named_header(rows: Sequence[Cells], options: ReadOptions) -> Header | None:
         for name, value in vars(options).items()
         if name.endswith("_column") and value
     }
-    widths = [len(filled(row)) for row in rows]
     best: Header | None = None
     for index, row in enumerate(rows[:SEARCHED_ROWS]):
         words = [
             cell for cell in filled(row[:_SEARCHED_CELLS]) if len(cell) <= 80 and not is_number_or_time(cell)
         ]
         roles = {asked.get(name_key(word)) or role_of(word) for word in words} - {None}
+        width = len(filled(row))
         names_both_ids = {"user", "item"} <= roles
-        if not names_both_ids and (len(roles) < 2 or len(words) < min(widths[index], _SEARCHED_CELLS)):
+        if not names_both_ids and (len(roles) < 2 or len(words) < min(width, _SEARCHED_CELLS)):
             continue
-        below = sorted(width for width in widths[index + 1 : index + 10] if width) or [0]
+        below = sorted(len(cells) for cells in map(filled, rows[index + 1 : index + 10]) if cells) or [0]
         # An index column has no name, so a header may be one short.
-        spans = widths[index] + (not row[0]) >= below[len(below) // 2]
+        spans = width + (not row[0]) >= below[len(below) // 2]
         found = Header(spans, math.inf if names_both_ids else len(roles), -index)
         best = max(best or found, found)
         following = filled(rows[index + 1]) if index + 1 < len(rows) else []
@@ -61,7 +61,7 @@ def named_header(rows: Sequence[Cells], options: ReadOptions) -> Header | None:
 
 def usual_width(rows: Sequence[Cells]) -> tuple[int, float]:
     """Return the commonest number of cells, and the share of the rows that have it."""
-    widths = Counter(len(row) for row in rows if filled(row))
+    widths = Counter(len(row) for row in rows if any(cell and not cell.isspace() for cell in row))
     width = max(widths, key=lambda width: (widths[width], width), default=0)
     return width, widths[width] / max(1, widths.total())
 
@@ -92,7 +92,9 @@ def without_repeated_headers(
     spellings += list(names.values())
     suspects = rows
     for column in names:
-        suspects = suspects.filter(pl.col(column).is_in(spellings))
+        suspects = suspects.filter(suspects[column].is_in(spellings))
+        if suspects.is_empty():
+            return rows
     for row in suspects.unique(list(names), keep="first", maintain_order=True).iter_rows(named=True):
         if any(name_key(row[column]) != name_key(cell) for column, cell in names.items()):
             raise InputError(
@@ -100,4 +102,4 @@ def without_repeated_headers(
                 "Pass the parts as separate files."
             )
     report.pass_over("repeated headers", suspects.height)
-    return rows.filter(~pl.col(LINE).is_in(suspects[LINE].implode())) if suspects.height else rows
+    return rows.filter(~pl.col(LINE).is_in(suspects[LINE].implode()))

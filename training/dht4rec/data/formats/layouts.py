@@ -11,12 +11,12 @@ from dht4rec.data.formats.records import split_lines
 from dht4rec.data.formats.text import Text
 from dht4rec.data.parsing.shapes import has_digit, is_date, is_unix_time, mostly
 from dht4rec.data.read_report import ReadReport
-from dht4rec.data.table import LINE, Table, line_numbers, slot, text_frame
+from dht4rec.data.table import LINE, Table, line_numbers, slot
 
 SEQUENCES = "`user item item ...` sequences"
 
-_RATINGS = ("user_id", "item_id", "rating", "timestamp")
-_MOVIES = ("item_id", "title", "genres")
+_RATINGS = "MovieLens ratings", ("user_id", "item_id", "rating", "timestamp")
+_MOVIES = "MovieLens films", ("item_id", "title", "genres")
 _GENRES = (
     "unknown Action Adventure Animation Children's Comedy Crime Documentary Drama Fantasy Film-Noir Horror "
     "Musical Mystery Romance Sci-Fi Thriller War Western"
@@ -24,11 +24,17 @@ _GENRES = (
 _FIRST_GENRE = 5
 _is_rating = re.compile(r"[0-5](\.\d+)?").fullmatch
 _BY_NAME = {
-    r"u\.data|u[1-5ab]\.(base|test)|ratings\.dat": ("MovieLens ratings", _RATINGS),
-    r"movies\.dat": ("MovieLens films", _MOVIES),
+    r"u\.data|u[1-5ab]\.(base|test)|ratings\.dat": _RATINGS,
+    r"movies\.dat": _MOVIES,
     r"yoochoose-(clicks|test)\.dat": ("Yoochoose clicks", ("session_id", "timestamp", "item_id", "context")),
     r"yoochoose-buys\.dat": ("Yoochoose buys", ("session_id", "timestamp", "item_id", "price", "quantity")),
 }
+_BY_SHAPE = (
+    # The separator, and a pattern for each column. Tabs are common, so there the times must fit as well.
+    ("::", (r"\d+", r"\d+", r"[0-5](\.[05])?", r"\d{9,10}"), _RATINGS),
+    ("\t", (r"\d+", r"\d+", r"[0-5](\.[05])?", r"8[7-9]\d{7}"), _RATINGS),
+    ("::", (r".+", r".*\(\d{4}\).*", None), _MOVIES),
+)
 
 
 def name_columns(table: Table, file_name: str, separator: str) -> Table:
@@ -38,41 +44,19 @@ def name_columns(table: Table, file_name: str, separator: str) -> Table:
         fits = width >= len(columns) and not any(table.sampled(at) for at in range(len(columns), width))
         if re.fullmatch(pattern, file_name) and fits:
             return replace(table, columns=[*columns, *table.columns[len(columns) :]], layout=layout)
-    if width == len(_RATINGS) and _are_movielens_ratings(table, separator):
-        return replace(table, columns=_RATINGS, layout="MovieLens ratings")
-    if (
-        width == len(_MOVIES)
-        and separator == "::"
-        and mostly(re.compile(r".*\(\d{4}\)").match, table.sampled(1))
-    ):
-        return replace(table, columns=_MOVIES, layout="MovieLens films")
-    flags = range(_FIRST_GENRE, width)
-    if len(flags) == len(_GENRES.split()) and all(set(table.sampled(at)) <= {"0", "1"} for at in flags):
-        return _with_genres(table)
-    return table
-
-
-def _are_movielens_ratings(table: Table, separator: str) -> bool:
-    """Only MovieLens uses `::`. Tabs are common, so there the times must be its first edition's as well."""
-    time = {"::": r"\d{9,10}", "\t": r"8[7-9]\d{7}"}.get(separator)
-    if time is None:
-        return False
-    patterns = (r"\d+", r"\d+", r"[0-5](\.[05])?", time)
-    return all(mostly(re.compile(shape).fullmatch, table.sampled(at)) for at, shape in enumerate(patterns))
-
-
-def _with_genres(table: Table) -> Table:
-    """MovieLens-100k has a column of ones and zeros for each genre."""
+    for mark, shapes, (layout, columns) in _BY_SHAPE:
+        tests = (
+            mostly(re.compile(shape).fullmatch, table.sampled(at)) for at, shape in enumerate(shapes) if shape
+        )
+        if (separator, width) == (mark, len(shapes)) and all(tests):
+            return replace(table, columns=columns, layout=layout)
+    # MovieLens-100k has a column of ones and zeros for each genre.
     flags = dict(enumerate(_GENRES.split(), _FIRST_GENRE))
-    named = [pl.when(pl.col(slot(at)) == "1").then(pl.lit(genre)) for at, genre in flags.items()]
-    genres = pl.concat_str(named, separator="|", ignore_nulls=True).alias(slot(2))
-
-    def read(wanted: Sequence[int], report: ReadReport) -> Iterator[pl.DataFrame]:
-        for chunk in table.read([0, 1, *flags], report):
-            yield chunk.with_columns(genres).select(*map(slot, wanted), LINE)
-
-    sample = table.sample.select(slot(0), slot(1), genres)
-    return replace(table, columns=_MOVIES, sample=sample, read=read, layout="MovieLens films")
+    if width == max(flags) + 1 and all(set(table.sampled(at)) <= {"0", "1"} for at in flags):
+        named = [pl.when(pl.col(slot(at)) == "1").then(pl.lit(genre)) for at, genre in flags.items()]
+        genres = pl.concat_str(named, separator="|", ignore_nulls=True)
+        return table.computing({2: genres}, layout=_MOVIES[0], columns=_MOVIES[1])
+    return table
 
 
 def are_sequences(lines: Sequence[str]) -> bool:
@@ -119,8 +103,5 @@ def open_sequences(text: Text) -> Table:
             rows = lines.select(user.alias(slot(0)), items.alias(slot(1)), LINE)
             yield rows.explode(slot(1), empty_as_null=True).select(*map(slot, wanted), LINE)
 
-    sample = text_frame([], range(2))
     size = source.count(source.head(2**16), b" ", b"\t")
-    return Table(
-        source.name, ("user_id", "item_id"), sample, read, has_header=False, layout=SEQUENCES, rows=size
-    )
+    return Table(source.name, ("user_id", "item_id"), read, has_header=False, layout=SEQUENCES, rows=size)

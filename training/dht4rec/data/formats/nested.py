@@ -1,61 +1,69 @@
 """Nested records as a table. A path gets dots, and a basket gives a row for each of its lines."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice, takewhile
 from typing import Any
 
 import polars as pl
 
 from dht4rec.data.columns.names import opens_as_rows, role_of
 from dht4rec.data.read_report import ReadReport
-from dht4rec.data.table import LINE, SAMPLE_ROWS, Table, slot
+from dht4rec.data.table import LINE, Table, slot
 
 DEEPEST = 4
-SEARCHED_RECORDS = 20_000
-_CHUNK_RECORDS = 50_000
+_SEARCHED_RECORDS = 20_000
+_CHUNK_ROWS = 10_000
 _MOST_KEYS = 2_000
 
 Record = dict[str, Any]
-Rows = list[tuple[int, Record]]
+Rows = Iterator[tuple[int, Record]]
 """Each with the number of its line or record."""
 
 
 def record_table(name: str, records: list[Any], item_column: str | None) -> list[Table]:
-    def rows(start: int, count: int, report: ReadReport) -> Rows:
-        numbered = enumerate(records[start : start + count], start + 1)
-        return flat_rows(f"{name}, record", numbered, item_column, report)
+    def rows(report: ReadReport) -> Rows:
+        return flat_rows(f"{name}, record", enumerate(records, 1), item_column, report)
 
     def read(wanted: Sequence[int], report: ReadReport) -> Iterator[pl.DataFrame]:
-        for start in range(0, len(records), _CHUNK_RECORDS):
-            yield row_frame(rows(start, _CHUNK_RECORDS, report), keys, wanted)
+        return row_frames(rows(report), keys, wanted)
 
+    keys = find_keys(rows)
+    return [Table(name, keys, read, unit="record", rows=len(records))] if keys else []
+
+
+def find_keys(rows: Callable[[ReadReport], Rows]) -> list[str]:
+    first = takewhile(lambda row: row[0] <= _SEARCHED_RECORDS, rows(ReadReport(skip_bad_rows=True)))
     # If no record is valid, the second reading says why.
-    first = rows(0, SEARCHED_RECORDS, ReadReport(skip_bad_rows=True)) or rows(0, 1, ReadReport())
-    keys, sample = keys_and_sample(first)
-    return [Table(name, keys, sample, read, unit="record", rows=len(records))] if keys else []
-
-
-def keys_and_sample(first: Rows) -> tuple[list[str], pl.DataFrame]:
-    keys = list(dict.fromkeys(key for _, row in first for key in row))
-    keys = sorted(keys, key=lambda key: not role_of(key))[:_MOST_KEYS] if len(keys) > _MOST_KEYS else keys
-    return keys, row_frame(first[:SAMPLE_ROWS], keys, range(len(keys))).drop(LINE)
+    keys = list(dict.fromkeys(str(key) for _, row in list(first) or rows(ReadReport()) for key in row))
+    return sorted(keys, key=lambda key: not role_of(key))[:_MOST_KEYS] if len(keys) > _MOST_KEYS else keys
 
 
 def flat_rows(
     place: str, records: Iterable[tuple[int, Any]], item_column: str | None, report: ReadReport
 ) -> Rows:
-    rows: Rows = []
     for number, record in records:
-        if isinstance(record, dict):
-            rows += [(number, row) for row in _flat(record, item_column)]
-        else:
+        if not isinstance(record, dict):
             report.bad_rows("malformed row", f"{place} {number}", "expected a JSON object")
-    return rows
+        elif {dict, list}.isdisjoint(map(type, record.values())):
+            yield number, record
+        else:
+            yield from ((number, row) for row in _flat(record, item_column))
 
 
-def row_frame(rows: Rows, keys: Sequence[str], wanted: Iterable[int]) -> pl.DataFrame:
-    columns = [_column(slot(at), [row.get(keys[at]) for _, row in rows]) for at in wanted]
-    return pl.DataFrame([*columns, pl.Series(LINE, [number for number, _ in rows], pl.UInt32)])
+def row_frames(rows: Rows, keys: Sequence[str], wanted: Sequence[int]) -> Iterator[pl.DataFrame]:
+    while chunk := list(islice(rows, _CHUNK_ROWS)):
+        columns = [_column(slot(at), [row.get(keys[at]) for _, row in chunk]) for at in wanted]
+        yield pl.DataFrame([*columns, pl.Series(LINE, [number for number, _ in chunk], pl.UInt32)])
+
+
+def unwrapped(value: Any) -> Any:
+    """MongoDB writes an id as {"$oid": ...}, and GraphQL a list as {"edges": [{"node": ...}]} or {"nodes": [...]}."""
+    while type(value) is dict and len(value) == 1 and str(next(iter(value))).startswith("$"):
+        (value,) = value.values()
+    if type(value) is dict and type(edges := value.get("edges", value.get("nodes"))) is list:
+        return [edge.get("node", edge) if type(edge) is dict else edge for edge in edges]
+    return value
 
 
 def _flat(record: Record, item_column: str | None, prefix: str = "", depth: int = 0) -> list[Record]:
@@ -63,9 +71,7 @@ def _flat(record: Record, item_column: str | None, prefix: str = "", depth: int 
     row: Record = {}
     basket: list[Record] = []
     for name, value in record.items():
-        # MongoDB writes an id as {"$oid": ...} and a time as {"$date": ...}.
-        while type(value) is dict and len(value) == 1 and str(next(iter(value))).startswith("$"):
-            (value,) = value.values()
+        value = unwrapped(value) if type(value) is dict else value
         path = f"{prefix}{name}"
         if type(value) is str or depth == DEEPEST:
             row[path] = value

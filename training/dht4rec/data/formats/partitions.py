@@ -1,8 +1,7 @@
 """Spark, Hive and DuckDB move a column out of the files and into folder names, like event_type=view."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import PurePath
 from urllib.parse import unquote
 
@@ -11,20 +10,25 @@ import polars as pl
 from dht4rec.data.columns.names import is_another_time, name_key, role_of
 from dht4rec.data.parsing.shapes import is_date, is_unix_time, mostly
 from dht4rec.data.read_report import ReadReport
-from dht4rec.data.table import LINE, Table, slot
+from dht4rec.data.table import Table
 
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
-def with_partitions(tables: Sequence[Table]) -> list[Table]:
+def with_partitions(tables: Sequence[Table], report: ReadReport) -> list[Table]:
     """Add a column for each name=value folder that differs between files. One that all share labels the export."""
     folders = [_folders(table.name) for table in tables]
     names = dict.fromkeys(name for own in folders for name in own)
     varying = [name for name in names if len({own[name] for own in folders if name in own}) > 1]
-    return [
-        _with_columns(table, {n: own[n] for n in varying if n in own and _is_lacking(table, n, own[n])})
-        for table, own in zip(tables, folders, strict=True)
-    ]
+    extended = []
+    for table, own in zip(tables, folders, strict=True):
+        if added := [name for name in varying if name in own and _is_lacking(table, name, own[name])]:
+            report.note(f"The names of the folders give the columns: {', '.join(added)}.")
+        values = [pl.lit(own[name] or None, pl.String) for name in added]
+        extended.append(
+            table.computing(dict(enumerate(values, len(table.columns))), columns=[*table.columns, *added])
+        )
+    return extended
 
 
 def _folders(path: str) -> dict[str, str]:
@@ -43,21 +47,3 @@ def _is_lacking(table: Table, name: str, value: str) -> bool:
             if not is_another_time(column) and (cells := table.sampled(at))
         )
     return role_of(name) is None or role_of(name) not in map(role_of, table.columns)
-
-
-def _with_columns(table: Table, values: Mapping[str, str]) -> Table:
-    if not values:
-        return table
-    width = len(table.columns)
-    added = [
-        pl.repeat(value or None, pl.len(), dtype=pl.String).alias(slot(at))
-        for at, value in enumerate(values.values(), width)
-    ]
-
-    def read(wanted: Sequence[int], report: ReadReport) -> Iterator[pl.DataFrame]:
-        report.note(f"The names of the folders give the columns: {', '.join(values)}.")
-        for chunk in table.read([at for at in wanted if at < width] or [0], report):
-            yield chunk.with_columns(added).select(*map(slot, wanted), LINE)
-
-    sample = table.sample.with_columns(added)
-    return replace(table, columns=[*table.columns, *values], sample=sample, read=read)

@@ -34,6 +34,13 @@ class Dialect:
 
     def split(self, text: bytes, start: int) -> tuple[list[str | None], int, bool]:
         """Return the cells of the record at `start`, its end, and whether a quote in it is left open."""
+        line = text[start : text.index(b"\n", start)]
+        if b'"' not in line:
+            return (
+                [cell or None for cell in line.decode().split(self.separator)],
+                start + len(line) + 1,
+                False,
+            )
         cells: list[str | None] = []
         left_open = False
         while match := self._cell.match(text, start):
@@ -49,26 +56,7 @@ class Dialect:
         return cells, start, left_open
 
     def split_line(self, line: bytes) -> list[str | None]:
-        if b'"' not in line:
-            return [cell or None for cell in line.decode().split(self.separator)]
         return self.split(line + b"\n", 0)[0]
-
-    def with_doubled_quotes(self, text: bytes) -> bytes:
-        """Spark and MySQL write a quote in a quoted cell as \\". Rewrite the rows that make sense only so."""
-        if b'\\"' not in text:
-            return text
-        end = re.escape(self.separator).encode()
-        on_one_line, escaped, doubled = (
-            rb'(?:(?:"(?:%b)*+"|[^"\n%b]*+)(?:%b|$))++$' % (inside, end, end)
-            for inside in (rb'[^"\n]|""', rb'[^"\\]|\\.', rb'[^"]|""')
-        )
-
-        def rewritten(record: re.Match[bytes]) -> bytes:
-            if not record[1] or b'\\"' not in record[1]:
-                return record[0]
-            return re.sub(rb'\\(["\\])', lambda found: found[1].replace(b'"', b'""'), record[0])
-
-        return re.sub(rb"(?m)^(?:%b|(%b)|%b)" % (on_one_line, escaped, doubled), rewritten, text)
 
     def row_pattern(self, width: int) -> str:
         if len(self.separator) > 1:

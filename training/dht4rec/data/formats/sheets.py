@@ -86,7 +86,7 @@ def _table(name: str, grid: pl.DataFrame, options: ReadOptions) -> Table:
                 )
         yield headers.without_repeated_headers(rows.select(*map(slot, wanted), LINE), header, name, report)
 
-    return Table(name, columns, rows.head(SAMPLE_ROWS), read, has_header, unit="row", rows=rows.height)
+    return Table(name, columns, read, has_header, unit="row", rows=rows.height)
 
 
 def _has_lost_digits(cells: pl.Series) -> bool:

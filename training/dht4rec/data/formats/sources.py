@@ -46,12 +46,12 @@ class Source:
         return _COMPRESSED_SUFFIX.sub("", PurePath(self.name).name.lower())
 
     def blocks(self, size: int | None = None) -> Iterator[bytes]:
-        """Yield the bytes, unpacked."""
+        """Yield the bytes, unpacked. The first block is small, since a look at the first rows needs no other."""
         with _reading(self.name), self.open() as raw:
             unpack = _unpacker(raw)
             total = 0
             with unpack(raw) if unpack else raw as stream:
-                while block := stream.read(size or BLOCK_BYTES):
+                while block := stream.read(size or (BLOCK_BYTES if total else BLOCK_BYTES // 32 + 1)):
                     total += len(block)
                     if unpack:
                         check_unpacked_size(self.name, total, raw.tell())

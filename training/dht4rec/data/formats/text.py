@@ -1,61 +1,71 @@
 """Bytes in any encoding and with any line ends, as blocks of whole UTF-8 lines."""
 
 import codecs
-import math
+import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from charset_normalizer import from_bytes
+from ftfy import guess_bytes
 
 from dht4rec.data import limits
 from dht4rec.data.formats.sources import Source, joined
-from dht4rec.data.read_report import ReadReport, shown
+from dht4rec.data.read_report import ReadReport
 from dht4rec.model.errors import InputError
 
 _HEAD_BYTES = 64 * 1024
-_NARROW, _WIDE = ["utf_8", "cp1252"], ["utf_16_le", "utf_16_be"]
-"""Ids and prices are no language: given every code page, the library takes French for Czech."""
-_NOT_WESTERN = re.compile(r"[^\0-\x7f]{4,}|(?:ƒ.){2,}|Ã[¡-¿]|â€|ï»¿")
-"""Nearly any bytes are valid Windows-1252. This is how other scripts, and lines of UTF-8, look in it."""
+_MARKED = ("utf-8-sig", "utf-16", "utf-32")
+_FOREIGN_WORD = re.compile(r"[^\0-\x7f]{4,}|(?:ƒ.){2,}")
 
 
 @dataclass(frozen=True)
 class Text:
     source: Source
-    encoding: str
-    is_guess: bool = False
+    encoding: str | None
+    """None where each line is UTF-8 or Windows-1252. A log that several programs appended to has both."""
 
     def blocks(self, report: ReadReport, size: int | None = None) -> Iterator[bytes]:
         """Yield blocks that each end in a line feed."""
-        for block in _whole_lines(self.source.name, self._as_utf8(report, size)):
+        for block in _whole_lines(self.source.name, self._transcoded(size)):
             if b"\r" in block:
                 block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-            # Files that were joined end to end carry their marks along.
-            yield block if block.isascii() else re.sub(rb"(?m)^\xef\xbb\xbf", b"", block)
+            if not block.isascii():
+                # Files that were joined end to end carry their marks along.
+                block = block.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
+                block = self._as_utf8(block, report)
+            yield block
 
     def head(self) -> bytes:
         return next(self.blocks(ReadReport(), _HEAD_BYTES), b"")
 
     def start(self) -> str:
         """Return the first characters, roughly decoded, however long the first line is."""
-        return self.source.head().decode(self.encoding, "replace").lstrip("\ufeff")
+        return self.source.head().decode(self.encoding or "utf-8", "replace").lstrip("\ufeff")
 
     def whole(self, report: ReadReport) -> str:
-        return joined(self.source.name, self._as_utf8(report, None)).decode("utf-8-sig")
+        content = joined(self.source.name, self._transcoded(None)).removeprefix(codecs.BOM_UTF8)
+        return self._as_utf8(content, report).decode()
 
-    def _as_utf8(self, report: ReadReport, size: int | None) -> Iterator[bytes]:
-        name = self.source.name
+    def _transcoded(self, size: int | None) -> Iterator[bytes]:
+        blocks = self.source.blocks(size)
         try:
-            for text in codecs.iterdecode(self.source.blocks(size), self.encoding):
-                if self.is_guess:
-                    _check_western(name, text, report)
-                yield text.encode()
+            yield from map(str.encode, codecs.iterdecode(blocks, self.encoding)) if self.encoding else blocks
         except UnicodeError as error:
             raise InputError(
-                f"{name} is not valid {self.encoding} throughout ({error}). Name its encoding with "
-                "--encoding. If it was joined from files in different encodings, pass those instead."
+                f"{self.source.name} is binary, or not {self.encoding} ({error}). Name its encoding with --encoding."
             ) from None
+
+    def _as_utf8(self, block: bytes, report: ReadReport) -> bytes:
+        # Only for speed: the library would leave such a block as it is, a line at a time.
+        if "\ufffd" not in block.decode(errors="replace"):
+            return block
+        lines = block.split(b"\n")
+        # Between line feeds, no line passes for UTF-16 or for an old Mac's file.
+        guesses = {line: guess_bytes(b"\n%b\n" % line) for line in lines if not line.isascii()}
+        if windows := [text for text, encoding in guesses.values() if "1252" in encoding]:
+            _refuse_other_scripts(self.source.name, "".join(windows[:500]))
+            report.note("not UTF-8, so read as Windows-1252 (--encoding names another).", self.source.name)
+        return b"\n".join(line if line.isascii() else guesses[line][0][1:-1].encode() for line in lines)
 
 
 def open_text(source: Source, encoding: str | None) -> Text:
@@ -64,30 +74,20 @@ def open_text(source: Source, encoding: str | None) -> Text:
         "a".encode(encoding or "ascii")
     except (LookupError, ValueError):
         raise InputError(f"--encoding {encoding} is not known. Try a name like cp1251 or gbk.") from None
-    # A log's first accent may be on its last line. The sample must not end inside a character.
-    sample = next((block for block in source.blocks(_HEAD_BYTES) if not block.isascii()), source.head(1024))
-    if len(sample) == _HEAD_BYTES and (whole := re.match(rb"(?s)(?:....)*...[\0-\x7f]", sample)):
-        sample = whole[0]
-    candidates = ["utf_16", "utf_32", *(_WIDE if sample.count(0) > len(sample) / 4 else _NARROW)]
-    matches = from_bytes(sample, cp_isolation=candidates, threshold=math.inf, preemptive_behaviour=False)
-    best = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
-    if encoding and not (best and best.bom):
+    # It goes by the mark or the first zero bytes, in any text. Detectors by language take French for Czech.
+    found = json.detect_encoding(source.head(4))
+    if encoding and found not in _MARKED:
         return Text(source, encoding)
-    if best is None:
+    return Text(source, None if found.startswith("utf-8") else found)
+
+
+def _refuse_other_scripts(name: str, text: str) -> None:
+    """Any bytes pass for Windows-1252. But accents stand alone or in pairs, and other scripts fill whole words."""
+    foreign = "".join(_FOREIGN_WORD.findall(text))
+    if len(foreign) > len(re.findall(r"[^\0-\x7f]", text)) / 3:
         raise InputError(
-            f"{source.name} is binary, or text in none of UTF-8, UTF-16 and Windows-1252. Give CSV, Parquet, "
-            "JSON, XML or xlsx, and name another encoding with --encoding."
+            f"{name} is not UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8, or name its encoding with --encoding."
         )
-    return Text(source, best.encoding, is_guess=best.encoding == "cp1252")
-
-
-def _check_western(name: str, text: str, report: ReadReport) -> None:
-    report.note("not UTF-8, so read as Windows-1252 (--encoding names another).", name)
-    if odd := _NOT_WESTERN.findall(text):
-        doubt = f"{shown(odd[0])} looks like another encoding"
-        if len("".join(odd)) > len(re.findall(r"[^\0-\x7f]", text)) / 3:
-            raise UnicodeError(doubt)
-        report.hint(f"In {name}, {doubt} than the rest, and is kept so.")
 
 
 def _whole_lines(name: str, blocks: Iterable[bytes]) -> Iterator[bytes]:

@@ -39,7 +39,10 @@ def split_lists(texts: pl.Series, separator: str | None) -> pl.Series:
 
     def split(text: str) -> list[str]:
         names = _bracketed(text)
-        if names is None:
+        if names is None and separator == ",":
+            # WooCommerce writes a comma inside a name after a backslash.
+            names = [name.replace("\\,", ",") for name in re.split(r"(?<!\\),", text)]
+        elif names is None:
             names = text.split(separator) if separator else [text]
         # macOS writes an accent as a character of its own, which would make one name two.
         names = [unicodedata.normalize("NFC", name.strip()) for name in names]

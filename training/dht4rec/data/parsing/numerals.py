@@ -2,6 +2,8 @@
 
 import polars as pl
 
+from dht4rec.data.parsing.shapes import NO_NUMBER
+
 _POINT = r"^[-+]?(?:(?:[0-9]+|[1-9][0-9]{0,2}(?:,[0-9]{2,3})*,[0-9]{3})(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?$"
 _COMMA = r"^[-+]?(?:[0-9]+|[1-9][0-9]{0,2}(?:\.[0-9]{3})+)(?:,[0-9]+)?(?:[eE][-+]?[0-9]+)?$"
 _CURRENCIES = (
@@ -36,6 +38,12 @@ def parse_numbers(texts: pl.Series) -> tuple[pl.Series, pl.Series]:
     if shows_point != shows_comma or (groups_by_comma and not shows_comma):
         return (comma, comma) if shows_comma else (point, point)
     return point, comma
+
+
+def clear_numbers(texts: pl.Series, most: float) -> pl.Series:
+    """Return null for what is no number, reads in two ways, or lies further from 0 than `most`."""
+    numbers, otherwise = parse_numbers(texts.set(texts.str.contains(NO_NUMBER), None))
+    return numbers.set(~((numbers == otherwise) & (numbers.abs() <= most)).fill_null(False), None)
 
 
 def _reading(texts: pl.Series, pattern: str, grouping: str) -> pl.Series:
