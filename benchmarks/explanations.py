@@ -27,6 +27,8 @@ from tests.support.server import Server
 
 STORED_EVENTS = 1000
 RESAMPLES = 2000
+SETTLING_SECONDS = 0.01
+"""The server has some work left after its reply."""
 
 
 def histories(arguments: argparse.Namespace) -> dict[str, list[Event]]:
@@ -104,7 +106,7 @@ def cpu_clock(pid: int) -> int:
 
 
 def cost(arguments: argparse.Namespace) -> None:
-    users = histories(arguments)
+    users = {user_id: events for user_id, events in histories(arguments).items() if len(events) > 2}
     everything = list(chain(*users.values()))
     for number, start in enumerate(range(0, len(everything) - STORED_EVENTS, STORED_EVENTS // 2)):
         events = everything[start : start + STORED_EVENTS]
@@ -113,12 +115,16 @@ def cost(arguments: argparse.Namespace) -> None:
 
     milliseconds = defaultdict(list)
     with tempfile.TemporaryDirectory() as folder, Server(folder, model=arguments.model) as server:
-        for user_id, events in users.items():
+
+        def post(user_id: str, events: list[Event]) -> None:
             rows = [
                 {"user_id": user_id, "item_id": item, "timestamp": stamp, "type": type}
                 for item, stamp, type in events
             ]
             server.http.post("/events", json={"events": rows}).raise_for_status()
+
+        for user_id, events in users.items():
+            post(user_id, events[:-2])
         connection = http.client.HTTPConnection(server.url.removeprefix("http://"))
         (clock,) = map(cpu_clock, server.worker_pids())
 
@@ -129,19 +135,24 @@ def cost(arguments: argparse.Namespace) -> None:
             reply = connection.getresponse()
             reply.read()
             assert reply.status == 200
-            # The server has some work left after its reply.
-            time.sleep(0.01)
+            time.sleep(SETTLING_SECONDS)
             milliseconds[case].append(1000 * (time.clock_gettime(clock) - before))
 
-        for history in ("a changed history", "an unchanged history"):
-            for user_id in users:
-                is_long = user_id.startswith("long-")
-                case = f"{'The interests of 1,000 events' if is_long else '`explain`'}, {history}"
-                ask((case, False), "/recommend", {"user_id": user_id})
-                if is_long:
-                    ask((case, True), f"/users/{user_id}/interests")
-                else:
-                    ask((case, True), "/recommend", {"user_id": user_id, "explain": True})
+        for user_id, events in users.items():
+            is_long = user_id.startswith("long-")
+            name = "The interests of 1,000 events" if is_long else "`explain`"
+            plain = ("/recommend", {"user_id": user_id})
+            other = (
+                (f"/users/{user_id}/interests", None)
+                if is_long
+                else ("/recommend", {**plain[1], "explain": True})
+            )
+            # Each has an event of its own, or the second would find the first one's work in a cache.
+            for is_other, request, event in zip((False, True), (plain, other), events[-2:], strict=True):
+                post(user_id, [event])
+                time.sleep(SETTLING_SECONDS)
+                ask((f"{name}, a changed history", is_other), *request)
+                ask((f"{name}, an unchanged history", is_other), *request)
         connection.close()
 
     print("| the server's median CPU time | a plain request | this | ratio |\n|---|---|---|---|")

@@ -13,7 +13,7 @@ from dht4rec.model.catalogue.catalogue import Catalogue
 from dht4rec.model.catalogue.item import RESERVED_NAMES
 from dht4rec.model.catalogue.string_table import Rows
 from dht4rec.model.cursor import cursor_after
-from dht4rec.model.explanation import add_explanation
+from dht4rec.model.explanation import add_explanation, needs_trace
 from dht4rec.model.filters import check as check_filter
 from dht4rec.model.inputs.usable_events import UsableEvents
 from dht4rec.model.query import Query, Recommendation, ScoredItem
@@ -151,7 +151,7 @@ class Answerer:
 
 
 def _needs_tree(row: _Row) -> bool:
-    return row.context.query.include_tree or row.context.query.explain
+    return needs_trace(row.context)
 
 
 def _needs_network(row: _Row) -> bool:

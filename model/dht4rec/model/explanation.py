@@ -6,60 +6,39 @@ from functools import partial
 import numpy as np
 
 from dht4rec.model.catalogue.string_table import Rows
-from dht4rec.model.explain.reasons import MEASURED_NODES, Reason, RepeatCredit, explain, measure_effects
-from dht4rec.model.explain.tree import InterestTree, build_tree
+from dht4rec.model.explain.reasons import Reason, RepeatCredit, explain, measure_effects, strongest_nodes
+from dht4rec.model.explain.tree import DeferredRoots, InterestTree, build_tree
 from dht4rec.model.inputs.gaps import gap_buckets
 from dht4rec.model.inputs.merges import block_starts
-from dht4rec.model.query import Recommendation
+from dht4rec.model.query import Recommendation, ScoredItem
 from dht4rec.model.ranking.context import Context
 from dht4rec.model.ranking.reasons.causes import OWN_PAST, Causes
-from dht4rec.model.runtimes.interest_vectors import InterestVectors, Trace
+from dht4rec.model.runtimes.interest_vectors import InterestVectors
+
+
+def needs_trace(context: Context) -> bool:
+    """The pass that gives a trace costs several plain ones, so reasons do without it where they can."""
+    query = context.query
+    return query.include_tree or (
+        query.explain and (_is_from_0_1(context) or context.model.config.affinity == "learned")
+    )
 
 
 def add_explanation(answer: Recommendation, rows: Rows, context: Context, network: InterestVectors) -> None:
     """Give the answer as much as its query asks for. `rows` are those of its items."""
-    catalogue, window, trace = context.catalogue, context.events.window, context.trace
-    if trace is not None:
-        items = catalogue.items_at(window.rows)
-        answer.tree = build_tree(items, window.timestamps_ms, trace.starts_DL, trace.weights_DL)
+    if context.trace is not None or (context.query.explain and len(context.events.window.rows)):
+        answer.tree = _window_tree(context, network)
     if not context.query.explain or not len(rows):
         return
-    causes = Causes(context, rows)
+    causes = Causes(context, rows, network)
     nodes: Sequence[Reason | None] = [None] * len(rows)
-    if trace is not None and answer.tree is not None and "network" in causes.amounts:
-        nodes = _nodes(context, trace, answer.tree, rows, causes, network)
+    if answer.tree is not None and "network" in causes.amounts:
+        nodes = _nodes(context, answer.tree, rows, causes, network)
     # An item that a rule put into the list has its reason already.
     answer.items = [
-        item._replace(because=node, reason=item.reason or reason)
+        ScoredItem(*item[:4], node, item.reason or reason, item.attributes)
         for item, node, reason in zip(answer.items, nodes, causes.reasons(), strict=True)
     ]
-
-
-def _nodes(
-    context: Context, trace: Trace, tree: InterestTree, rows: Rows, causes: Causes, network: InterestVectors
-) -> Sequence[Reason | None]:
-    """Return each row's `because`. A model from release 0.1.0, known by having no roles, answers as it did."""
-    catalogue, is_old = context.catalogue, not context.model.event_roles.by_type
-    if trace.measured is None:
-        run = partial(network.interests_of_subsets, catalogue, context.events.window)
-        trace.measured = measure_effects(tree, run, MEASURED_NODES if is_old else 1)
-    credit = _repeat_credit(context, rows, causes)
-    nodes = explain(tree, trace.estimated_LW, trace.measured, catalogue.vectors_at(rows), credit)
-    if is_old:
-        return nodes
-    repeated = [False] * len(rows) if credit is None else credit.own_LK.any(axis=0) & (credit.boosts_K > 0)
-    return [
-        node if supporters or is_repeated else None
-        for node, supporters, is_repeated in zip(nodes, causes.supporters, repeated, strict=True)
-    ]
-
-
-def _repeat_credit(context: Context, rows: Rows, causes: Causes) -> RepeatCredit | None:
-    boosts_K = next((causes.amounts[group] for group in OWN_PAST if group in causes.amounts), None)
-    if boosts_K is None or not boosts_K.any():
-        return None
-    own_SK = context.events.rows[:, None] == rows
-    return RepeatCredit(boosts_K, own_SK.sum(axis=0), own_SK[-len(context.events.window.rows) :])
 
 
 def whole_tree(context: Context, network: InterestVectors) -> InterestTree | None:
@@ -74,3 +53,49 @@ def whole_tree(context: Context, network: InterestVectors) -> InterestTree | Non
     starts_DL = np.hstack([older_DL, trace.starts_DL])
     weights_DL = np.pad(trace.weights_DL, [(0, 0), (unread, 0)])
     return build_tree(catalogue.items_at(events.rows), events.timestamps_ms, starts_DL, weights_DL, unread)
+
+
+def _is_from_0_1(context: Context) -> bool:
+    """Such a model has no roles. Its `because` stays what it was."""
+    return not context.model.event_roles.by_type
+
+
+def _window_tree(context: Context, network: InterestVectors) -> InterestTree:
+    catalogue, window, known = context.catalogue, context.events.window, context.trace
+    items = catalogue.items_at(window.rows)
+
+    def build() -> InterestTree:
+        trace = known or network.interests(catalogue, [window], [True]).traces[0]
+        return build_tree(items, window.timestamps_ms, trace.starts_DL, trace.weights_DL)
+
+    if known:
+        return build()
+    return InterestTree(
+        context.model.config.scales, items, window.timestamps_ms.tolist(), DeferredRoots(build)
+    )
+
+
+def _nodes(
+    context: Context, tree: InterestTree, rows: Rows, causes: Causes, network: InterestVectors
+) -> Sequence[Reason | None]:
+    """Return each row's `because`."""
+    catalogue, window, trace = context.catalogue, context.events.window, context.trace
+    credit = _repeat_credit(context, rows, causes)
+    if trace is not None and _is_from_0_1(context):
+        if trace.measured is None:
+            trace.measured = measure_effects(tree, partial(network.interests_of_subsets, catalogue, window))
+        return explain(tree, trace.estimated_LW, trace.measured, catalogue.vectors_at(rows), credit)
+    if trace is None:
+        gaps = gap_buckets(window.timestamps_ms)
+        starts_DL = block_starts(catalogue.vectors_at(window.rows), gaps, context.model.config)
+    else:
+        starts_DL = trace.starts_DL
+    return strongest_nodes(tree, starts_DL, causes.support.by_event_RK, credit)
+
+
+def _repeat_credit(context: Context, rows: Rows, causes: Causes) -> RepeatCredit | None:
+    boosts_K = next((causes.amounts[group] for group in OWN_PAST if group in causes.amounts), None)
+    if boosts_K is None or not boosts_K.any():
+        return None
+    own_SK = context.events.rows[:, None] == rows
+    return RepeatCredit(boosts_K, own_SK.sum(axis=0), own_SK[-len(context.events.window.rows) :])

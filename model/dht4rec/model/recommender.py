@@ -28,13 +28,13 @@ from dht4rec.model.errors import InputError
 from dht4rec.model.events.history import Event, History
 from dht4rec.model.events.ids import parse_id
 from dht4rec.model.events.times import parse_timestamp
-from dht4rec.model.explain.grouping import group_events
 from dht4rec.model.explain.interests import Interest, describe_interests
 from dht4rec.model.explanation import whole_tree
 from dht4rec.model.inputs.usable_events import UsableEvents, usable_events
 from dht4rec.model.inputs.windows import EventColumns, Windows
 from dht4rec.model.query import Query, Recommendation, ScoredItem, as_count, as_history, as_item
 from dht4rec.model.ranking.context import Context
+from dht4rec.model.ranking.kinds.interest import groups_of
 from dht4rec.model.ranking.kinds.similar import SCORE_PER_COSINE
 from dht4rec.model.ranking.rankers import Ranker, popular_ranker_for, ranker_for
 from dht4rec.model.ranking.rules.selector import Selector
@@ -189,9 +189,9 @@ class Recommender:
     def interests(self, history: Iterable[str | int | Event] | History) -> list[Interest]:
         """Return the distinct interests of the whole history, the strongest first."""
         catalogue = self._selector.catalogue
-        usable = self._context(Query(as_history(history)), catalogue).events
-        events = EventColumns(usable.rows, usable.timestamps_ms)
-        return describe_interests(catalogue, events, group_events(catalogue, events, self.config))
+        context = self._context(Query(as_history(history)), catalogue)
+        events = EventColumns(context.events.rows, context.events.timestamps_ms)
+        return describe_interests(catalogue, events, groups_of(context, events))
 
     def similar(self, item_id: str | int, k: int = 10, **fields: Any) -> list[ScoredItem]:
         """Return the items closest to one, scored by cosine, or none if the model cannot represent it."""
@@ -269,10 +269,11 @@ class Recommender:
         rows = np.resize(table.popular_rows[:window], window).tolist()
         history = History.of(Event(table.ids[row]) for row in rows)
         self.recommend_batch([Query(history), Query(history, explain=True), Query(History.of())])
+        self.recommend(history, include_tree=True)
         self.recommend(history, filter="item_id is not null", explore=0.1)
         # A window of one event takes other kernels on a GPU, unless a longer one shares its batch.
-        for explain in (False, True):
-            self.recommend([table.ids[rows[0]]], explain=explain)
+        for include_tree in (False, True):
+            self.recommend([table.ids[rows[0]]], include_tree=include_tree)
 
     def check_device(self) -> None:
         """Run the network past the cache. After a fatal error of a GPU, this raises until the process ends."""

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 
@@ -195,3 +197,29 @@ def test_a_linked_event_is_not_named_if_the_network_counts_it_against_the_item()
         (before,) = recommender.recommend([earlier], candidates=["21"], at=NOW_MS).items
         named.add(("1" in item.reason.item_ids, item.score > before.score))
     assert (True, False) not in named and (False, False) in named
+
+
+def test_reasons_need_no_tree_pass_yet_name_nodes_of_the_tree_that_it_gives(monkeypatch):
+    recommender, history = recommender_of(), hourly(*[(str(item),) for item in range(20, 34)])
+    with monkeypatch.context() as patched:
+        patched.setattr(recommender._network.runtime, "explain", None)
+        answer = recommender.recommend(history, 80, explain=True)
+    traced = recommender.recommend(history, 80, explain=True, include_tree=True)
+    assert [item[::4] for item in answer.items] == [item[::4] for item in traced.items]
+    assert pickle.loads(pickle.dumps(answer)).tree.to_json() == answer.tree.to_json() == traced.tree.to_json()
+    nodes = {
+        node.id: [item.item_id for item in traced.tree.items[node.start : node.end]]
+        for node in traced.tree.nodes()
+    }
+    named = {item.because.node: list(item.because.item_ids) for item in answer.items if item.because}
+    assert named.items() <= nodes.items() and not all(node.startswith("0:") for node in named)
+
+
+def test_an_item_that_was_had_again_gets_the_node_of_its_newest_event():
+    history = hourly(("7",), ("30",), ("31",), ("7",), ("32",))
+    (item,) = (
+        blended({"count": 5, "network": 0.01})
+        .recommend(history, candidates=["7"], explain=True, at=NOW_MS)
+        .items
+    )
+    assert (item.because.node, item.because.repeats) == ("0:3", 2)

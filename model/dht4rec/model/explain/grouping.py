@@ -68,39 +68,49 @@ def group_events(catalogue: Catalogue, events: EventColumns, rule: MergeRule) ->
 
     # A node may reach past the end of an interest, so the events have the last word.
     votes_LI = _with_neighbours(directions_LF @ unit(sums_NF[kept]).T)
-    by_item = np.stack([np.bincount(item_L, votes_L) for votes_L in votes_LI.T])
-    interest_of_item, groups = by_item.argmax(axis=0), []
-    for interest in np.unique(interest_of_item):
-        is_member = interest_of_item == interest
-        weighted = directions[is_member] * np.sqrt(counts[is_member], dtype=np.float32)[:, None]
-        direction_F = unit(weighted.sum(axis=0))
-        by_typicality = np.argsort(weighted @ -direction_F, kind="stable")
-        groups.append(Group(is_member[item_L].nonzero()[0], rows[is_member][by_typicality], direction_F))
+    cells_LI = item_L[:, None] * len(kept) + np.arange(len(kept))
+    interest_of_item = np.bincount(cells_LI.ravel(), votes_LI.ravel()).reshape(-1, len(kept)).argmax(axis=1)
+
+    directions *= np.sqrt(counts, dtype=np.float32)[:, None]
+    directions_IF = unit(
+        np.equal.outer(np.arange(len(kept)), interest_of_item).astype(np.float32) @ directions
+    )
+    by_typicality = np.vecdot(directions, -directions_IF[interest_of_item]).argsort(kind="stable")
+    interest_L = interest_of_item[item_L]
+    rows, interest_by_typicality = rows[by_typicality], interest_of_item[by_typicality]
+    groups = [
+        Group(
+            (interest_L == interest).nonzero()[0],
+            rows[interest_by_typicality == interest],
+            directions_IF[interest],
+        )
+        for interest in set(interest_of_item.tolist())
+    ]
     return sorted(groups, key=lambda group: (len(group.positions), group.positions[-1]), reverse=True)
 
 
 def _join(sums_NF: Vectors, sizes_N: Vectors) -> tuple[Vectors, Vectors]:
     """Join the groups that each gain most from the other, round by round, while any gain."""
-    group_of_node = np.arange(len(sizes_N))
+    later = np.arange(1, len(sizes_N))
+    neighbours = np.hstack([[later - 1, later], [later, later - 1]])
+    neighbour_gain = _NEIGHBOUR_EVIDENCE / (sums_NF.shape[1] / 2)
     while len(sizes_N) > 1:
         products_NN = sums_NF @ sums_NF.T
         squares_N = products_NN.diagonal()
         alone_N = _evidence(squares_N, sizes_N)
         joined_NN = _evidence(2 * products_NN + (squares_N[:, None] + squares_N), sizes_N[:, None] + sizes_N)
         gains_NN = joined_NN - (alone_N[:, None] + alone_N)
-        earlier, later = group_of_node[:-1], group_of_node[1:]
-        gains_NN[np.concatenate([earlier, later]), np.concatenate([later, earlier])] += (
-            _NEIGHBOUR_EVIDENCE / (sums_NF.shape[1] / 2)
-        )
-        np.fill_diagonal(gains_NN, -np.inf)
-        group_N, best_N = np.arange(len(sizes_N)), gains_NN.argmax(axis=1)
+        gains_NN[neighbours[0], neighbours[1]] += neighbour_gain
+        group_N = np.arange(len(sizes_N))
+        gains_NN[group_N, group_N] = -np.inf
+        best_N = gains_NN.argmax(axis=1)
         leaves_N = (best_N[best_N] == group_N) & (best_N < group_N) & (gains_NN[group_N, best_N] > 0)
         if not len(hosts := best_N[leaves_N]):
             break
         sums_NF[hosts] += sums_NF[leaves_N]
         sizes_N[hosts] += sizes_N[leaves_N]
         stays_N = ~leaves_N
-        group_of_node = (stays_N.cumsum() - 1)[np.where(leaves_N, best_N, group_N)[group_of_node]]
+        neighbours = (stays_N.cumsum() - 1)[np.where(leaves_N, best_N, group_N)][neighbours]
         sums_NF, sizes_N = sums_NF[stays_N], sizes_N[stays_N]
     return sums_NF, sizes_N
 

@@ -4,8 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, chain, pairwise
 
-import numpy as np
-
 from dht4rec.model.catalogue.catalogue import Catalogue
 from dht4rec.model.catalogue.string_table import Rows
 from dht4rec.model.explain.grouping import Group
@@ -41,8 +39,8 @@ def describe_interests(catalogue: Catalogue, events: EventColumns, groups: Seque
         Interest(
             label,
             len(group.positions) / len(events.rows),
-            tuple(item.item_id for item in catalogue.items_at(group.rows)),
-            int(np.max(events.timestamps_ms[group.positions])),
+            tuple([item.item_id for item in catalogue.items_at(group.rows)]),
+            int(events.timestamps_ms[group.positions].max()),
         )
         for group, label in zip(
             groups, interest_labels(catalogue, [group.rows for group in groups]), strict=True

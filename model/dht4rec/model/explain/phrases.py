@@ -48,6 +48,7 @@ def shared_phrases(titles: Sequence[str], other_titles: Sequence[str], table: It
     return (", " if any(" and " in name for name in names) else " and ").join(names)
 
 
+@lru_cache(maxsize=4096)
 def calmed(text: str) -> str:
     """Many catalogues are in capitals, and a heading should not shout."""
     if not text.isupper() or " " not in text:
@@ -83,15 +84,16 @@ def _best_phrase(titles: Sequence[str], other_titles: Sequence[str], total: int)
 @lru_cache(maxsize=4096)
 def _phrases(title: str) -> tuple[Phrase, ...]:
     words = _words(title.lower())
-    found = dict[Phrase, None]()
-    for start, first in enumerate(words):
-        if not _names_something(first):
-            continue
-        for end, last in enumerate(words[start : start + len(_WORTH_BY_LENGTH)], start + 1):
-            if last in _VARIANTS or not last[0].isalpha():
-                break
-            if _names_something(last) and last not in _QUALITIES:
-                found[words[start:end]] = None
+    found: dict[Phrase, None] = {}
+    starts: list[int] = []
+    for position, word in enumerate(words):
+        if word in _VARIANTS or not word[0].isalpha():
+            starts = []
+        elif _names_something(word):
+            starts.append(position)
+            for start in () if word in _QUALITIES else starts:
+                if position - start < len(_WORTH_BY_LENGTH):
+                    found[words[start : position + 1]] = None
     return tuple(found)
 
 

@@ -1,10 +1,11 @@
 """Find the node of the interest tree that did most to raise an item's score.
 
-A node's *effect* is what the interest vector would lose if the node's events were removed from the history. Its
+`strongest_nodes` is told what each event did. `explain` serves models from release 0.1.0, and works from effects:
+a node's *effect* is what the interest vector would lose if the node's events were removed from the history. Its
 dot product with an item's vector is what that item's score would lose. Effects are measured for a few of the
 newest nodes, by running the network without them, and estimated for the rest.
 
-Tensor names end in their axes: D scales, L events, N nodes, K items, W width.
+Tensor names end in their axes: D scales, L events, R recent events, N nodes, K items, W width.
 """
 
 from collections.abc import Callable
@@ -18,6 +19,8 @@ from dht4rec.model.explain.tree import InterestTree, Node
 
 Vectors = NDArray[np.float32]
 
+LEAST_SUPPORT = 0.015
+"""An event that adds less to a score is not said to have raised it."""
 MEASURED_NODES = 4
 MEASURED_REACH = 8
 """A measured node lies within this many of the newest events."""
@@ -55,6 +58,33 @@ class RepeatCredit(NamedTuple):
     own_LK: NDArray[np.bool_]
     """Which events of the window are the item's."""
 
+    def by_event_LK(self) -> NDArray[np.floating]:
+        credits_LK: NDArray[np.floating] = self.own_LK * (self.boosts_K / np.maximum(self.counts_K, 1))
+        return credits_LK
+
+
+def strongest_nodes(
+    tree: InterestTree, starts_DL: NDArray[np.bool_], support_RK: Vectors, repeats: RepeatCredit | None
+) -> list[Reason | None]:
+    """Return for each item the node whose events raised it most, or None. The tree's own nodes are not read."""
+    drops_LK = np.zeros((tree.length, support_RK.shape[1]))
+    drops_LK[-len(support_RK) :] = support_RK
+    if repeats is not None:
+        drops_LK += repeats.by_event_LK()
+    scales, starts = starts_DL.nonzero()
+    # Each scale starts at 0, so there the last block of the scale before it ends.
+    ends = np.concatenate([starts[1:], starts[:1]])
+    ends[ends == 0] = tree.length
+    # Of equals the newest wins. A block that spans several scales is found at its lowest, which its id names.
+    merits_NK = _sum_over(drops_LK, starts, ends) / (ends - starts)[:, None] ** _SIZE_EXPONENT
+    best = (merits_NK + 1e-9 * starts[:, None]).argmax(axis=0)
+    blocks = zip(scales[best].tolist(), starts[best].tolist(), ends[best].tolist(), strict=True)
+    is_raised = (drops_LK.max(axis=0) > LEAST_SUPPORT).tolist()
+    return [
+        reason if raised else None
+        for reason, raised in zip(_reasons(tree, list(blocks), repeats), is_raised, strict=True)
+    ]
+
 
 def estimate_effects(
     starts_DL: NDArray[np.bool_], weights_DL: Vectors, contributions_DLW: Vectors
@@ -78,7 +108,7 @@ def estimate_effects(
 
 
 def measure_effects(
-    tree: InterestTree, run: Callable[[list[NDArray[np.intp]]], Vectors], most: int = MEASURED_NODES
+    tree: InterestTree, run: Callable[[list[NDArray[np.intp]]], Vectors]
 ) -> dict[str, Vectors]:
     """Return the effects of a few nodes, by id: those that hold the newest event, then the newest others.
 
@@ -87,7 +117,7 @@ def measure_effects(
     length = tree.length
     # Removing every event would leave the network nothing to read.
     nodes = [node for node in tree.nodes() if node.start >= length - MEASURED_REACH and node.size < length]
-    nodes = sorted(nodes, key=lambda node: (node.end < length, node.size, -node.start))[:most]
+    nodes = sorted(nodes, key=lambda node: (node.end < length, node.size, -node.start))[:MEASURED_NODES]
     if not nodes:
         return {}
     events = np.arange(max(length - MEASURING_WINDOW, 0), length)
@@ -117,16 +147,11 @@ def explain(
     for row, _, effect_W in known:
         drops_NK[row] = item_vectors_KW @ effect_W
     if repeats is not None:
-        drops_NK += _sum_over(
-            repeats.own_LK * (repeats.boosts_K / np.maximum(repeats.counts_K, 1)), starts, ends
-        )
+        drops_NK += _sum_over(repeats.by_event_LK(), starts, ends)
 
     # Of nodes that tie, the last is the newest and the smallest.
     best = len(nodes) - 1 - (drops_NK / (ends - starts)[:, None] ** _SIZE_EXPONENT)[::-1].argmax(axis=0)
-    times = np.zeros_like(best) if repeats is None else repeats.counts_K * (repeats.boosts_K > 0)
-    choices = list(zip(best.tolist(), times.tolist(), strict=True))
-    reasons = {choice: _reason(tree, nodes[choice[0]], choice[1]) for choice in set(choices)}
-    return [reasons[choice] for choice in choices]
+    return _reasons(tree, [(nodes[row].scale, nodes[row].start, nodes[row].end) for row in best], repeats)
 
 
 def _sum_over(
@@ -138,6 +163,14 @@ def _sum_over(
     return sums_NK
 
 
-def _reason(tree: InterestTree, node: Node, repeats: int) -> Reason:
-    item_ids = tuple(item.item_id for item in tree.items[node.start : node.end])
-    return Reason(node.id, tree.label(node), item_ids, repeats)
+def _reasons(
+    tree: InterestTree, blocks: list[tuple[int, int, int]], repeats: RepeatCredit | None
+) -> list[Reason]:
+    """Each item has a block: its scale, start and end."""
+    described = {}
+    for block in set(blocks):
+        node = Node(*block, 0.0)
+        item_ids = tuple([item.item_id for item in tree.items[node.start : node.end]])
+        described[block] = node.id, tree.label(node), item_ids
+    times = [0] * len(blocks) if repeats is None else (repeats.counts_K * (repeats.boosts_K > 0)).tolist()
+    return [Reason(*described[block], count) for block, count in zip(blocks, times, strict=True)]

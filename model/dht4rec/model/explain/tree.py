@@ -1,6 +1,6 @@
 """The interest tree, read off the network's block boundaries and attention."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -91,6 +91,26 @@ class InterestTree:
             fields["timestamp"] = format_timestamp(self.timestamps_ms[node.start])
         fields["children"] = [self._node_json(child) for child in node.children]
         return fields
+
+
+class DeferredRoots(Sequence[Node]):
+    """The roots of a tree that is built when they are first read. Few who ask for reasons read them."""
+
+    def __init__(self, build: Callable[[], InterestTree]) -> None:
+        self._build = build
+
+    @cached_property
+    def _roots(self) -> Sequence[Node]:
+        return self._build().roots
+
+    def __len__(self) -> int:
+        return len(self._roots)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._roots[index]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return list, (self._roots,)
 
 
 def build_tree(

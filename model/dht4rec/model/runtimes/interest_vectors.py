@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from hashlib import blake2b
 from typing import Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from dht4rec.model.catalogue.catalogue import Catalogue
 from dht4rec.model.errors import ModelError
 from dht4rec.model.explain.reasons import estimate_effects
-from dht4rec.model.inputs.windows import EventColumns, Windows
+from dht4rec.model.inputs.windows import EventColumns, Windows, pad_windows
 from dht4rec.model.runtimes.base import Batching, Runtime
 
 _Value = TypeVar("_Value")
@@ -69,6 +70,7 @@ class InterestVectors:
         self.cache = VectorCache[bytes](cache_size)
         # A trace holds a vector for each event, so this cache may take up to twice the memory of the other.
         self._traces = VectorCache[Trace](2 * cache_size // window)
+        self._runs = VectorCache[bytes](cache_size // 2)
         self._width = width
 
     def interests(
@@ -107,6 +109,27 @@ class InterestVectors:
                 result.traces[position] = trace
                 self._traces.put(untraced[position], trace)
         return result
+
+    def interests_of_runs(
+        self, catalogue: Catalogue, events: EventColumns, runs: Sequence[tuple[int, int]]
+    ) -> NDArray[np.float32]:
+        """Run a few short ranges of events as one batch. An event alone is cached by its item."""
+        vectors_LW, times_ms = catalogue.vectors_at(events.rows), events.timestamps_ms
+        keys = [
+            vectors_LW[start].tobytes()
+            if end - start == 1
+            else blake2b(vectors_LW[start:end].tobytes() + times_ms[start:end].tobytes()).digest()
+            for start, end in runs
+        ]
+        found = {key: vector for key in keys if (vector := self._runs.get(key)) is not None}
+        if missing := {key: run for key, run in zip(keys, runs, strict=True) if key not in found}:
+            _, rows_BL, gaps_BL = pad_windows(events, *np.array(list(missing.values())).T)
+            for key, vector_W in zip(
+                missing, self.runtime.interests(Windows(catalogue, rows_BL, gaps_BL)), strict=True
+            ):
+                found[key] = vector_W.tobytes()
+                self._runs.put(key, found[key])
+        return np.frombuffer(b"".join([found[key] for key in keys]), np.float32).reshape(len(runs), -1)
 
     def interests_of_subsets(
         self, catalogue: Catalogue, window: EventColumns, subsets: list[NDArray[np.intp]]

@@ -27,7 +27,7 @@ _GROUPS: WeakKeyDictionary[TrainedModel, VectorCache[list[Group]]] = WeakKeyDict
 
 def interest(context: Context) -> Plan:
     events, number = EventColumns(context.events.rows, context.events.timestamps_ms), context.query.interest
-    groups = _groups(context, events)
+    groups = groups_of(context, events)
     if number >= len(groups):
         return _EMPTY
     own = events.at(groups[number].positions)
@@ -43,8 +43,8 @@ def interest(context: Context) -> Plan:
     return Plan("model", _RANKER, label=label, lean_W=lean_W)
 
 
-def _groups(context: Context, events: EventColumns) -> list[Group]:
-    """The rows of a page ask one after another."""
+def groups_of(context: Context, events: EventColumns) -> list[Group]:
+    """A page asks for the interests, and then for each one's row."""
     cache = _GROUPS.setdefault(context.model, VectorCache(_REMEMBERED_HISTORIES))
     key = events.cache_key(context.catalogue)
     if (groups := cache.get(key)) is None:

@@ -1,1 +1,1 @@
-"""Why each item is in its list: `causes.py` finds out, from `evidence.py`, and `wording.py` says it."""
+"""Why each item is in its list: `causes.py` finds out, and `wording.py` says it."""

@@ -3,12 +3,16 @@
 from collections.abc import Callable
 from functools import cached_property
 
+import numpy as np
+
 from dht4rec.model.catalogue.string_table import UNKNOWN, Rows
 from dht4rec.model.query import ItemReason
 from dht4rec.model.ranking.context import Context
 from dht4rec.model.ranking.reasons import evidence
+from dht4rec.model.ranking.reasons.support import NetworkSupport
 from dht4rec.model.ranking.reasons.wording import NEW, POPULAR, TRENDING, UNEXPLAINED, Wording
 from dht4rec.model.retrieval.selection import joined, without
+from dht4rec.model.runtimes.interest_vectors import InterestVectors
 
 OWN_PAST = ("past", "repeat")
 _ABOUT_THE_ITEM = ("live", "item")
@@ -24,7 +28,8 @@ _NEW_FOR_MS = 86_400_000
 class Causes:
     """Of one list. Each kind of evidence is gathered for all of its rows, when the first of them needs it."""
 
-    def __init__(self, context: Context, rows: Rows) -> None:
+    def __init__(self, context: Context, rows: Rows, network: InterestVectors) -> None:
+        self._vectors = network
         self._context, self._rows, self._wording = context, rows, Wording(context)
         self._found: dict[Callable[[Context, Rows], Rows], list[int]] = {}
         usual = context.model.table.popular_rows[_USUAL_ITEMS]
@@ -32,22 +37,20 @@ class Causes:
         added = context.ranker.contributions(context, asked)
         self.amounts = {group: amounts[: len(rows)] for group, amounts in added.items()}
         """By group: what it added to each row's score."""
+        self._has_support = "network" in added and len(context.events.window.rows) > 0
         if len(added) > 1 and len(usual):
-            is_usual = (asked[:, None] == usual).any(axis=1)
+            shares = np.equal.outer(asked, usual).sum(axis=1, dtype=np.float32) / len(usual)
             for group in added.keys() & _ABOUT_THE_ITEM:
-                self.amounts[group] = self.amounts[group] - added[group][is_usual].mean()
+                self.amounts[group] = self.amounts[group] - added[group] @ shares
 
     @cached_property
-    def supporters(self) -> list[list[int]]:
-        return self._support.supporters() if self._support else [[] for _ in self._rows]
+    def support(self) -> NetworkSupport:
+        """Only for a list that the network scored, after at least one event."""
+        return NetworkSupport(self._context, self._rows, self._vectors)
 
     @cached_property
-    def _support(self) -> evidence.NetworkSupport | None:
-        """Read it only once the trace has its measured effects."""
-        trace = self._context.trace
-        if trace is None or "network" not in self.amounts:
-            return None
-        return evidence.NetworkSupport(self._context, trace, self._rows)
+    def _supporters(self) -> list[list[int]]:
+        return self.support.supporters() if self._has_support else [[] for _ in self._rows]
 
     def reasons(self) -> list[ItemReason]:
         amounts = {group: added.tolist() for group, added in self.amounts.items() if group in _EXPLAINERS}
@@ -70,7 +73,7 @@ class Causes:
         return self._wording.again(row) if row in self._context.events.seen_rows else None
 
     def _network(self, place: int) -> ItemReason | None:
-        if self._rows[place] in (supporters := self.supporters[place]):
+        if self._rows[place] in (supporters := self._supporters[place]):
             return self._again(place)
         return self._wording.because_of(supporters) if supporters else None
 
@@ -99,7 +102,7 @@ class Causes:
     ) -> ItemReason | None:
         if find not in self._found:
             named = find(self._context, self._rows)
-            self._found[find] = (self._support.unopposed(named) if self._support else named).tolist()
+            self._found[find] = (self.support.unopposed(named) if self._has_support else named).tolist()
         row = self._found[find][place]
         return None if row in (UNKNOWN, self._rows[place]) else word(row)
 

@@ -11,49 +11,11 @@ from dht4rec.model.catalogue.string_table import UNKNOWN, Rows
 from dht4rec.model.explain.taste_space import unit
 from dht4rec.model.ranking.context import Context
 from dht4rec.model.ranking.signals.neighbours import SPAN_WEIGHTS, recent_rows, strongest_link
-from dht4rec.model.runtimes.interest_vectors import Trace
 from dht4rec.model.trained.item_terms import ItemTerms
 from dht4rec.model.trained.neighbours import BasketTable
 
-MOST_NAMED = 3
-_FADING = 0.85
-"""About how much less the network makes of each earlier event."""
-_LEAST_SUPPORT = 0.06
 _LEAST_LIKENESS = 0.2
 """Of terms. Two items that share less would not strike anyone as similar."""
-
-
-class NetworkSupport:
-    """Whether each event of the window raised or lowered the network's score of each row.
-
-    The newest event is the network's query, and its effect is measured. To measure the others would take a pass
-    each, so two signs must agree instead: the event is more like the item than the events around it are, and
-    its part of the interest vector points towards the item.
-    """
-
-    def __init__(self, context: Context, trace: Trace, rows: Rows) -> None:
-        self._window = window = context.events.window.rows
-        vectors_KW = context.catalogue.vectors_at(rows)
-        cosines_LK = unit(context.catalogue.vectors_at(window)) @ unit(vectors_KW).T
-        fading_L = _FADING ** np.arange(len(window) - 1, -1, -1)
-        support_LK = (cosines_LK - fading_L @ cosines_LK / fading_L.sum()) * fading_L[:, None]
-        support_LK *= (support_LK < 0) | (trace.estimated_LW @ vectors_KW.T > 0)
-        # With one event, nothing else can have raised the item.
-        newest_W = (trace.measured or {}).get(f"0:{len(window) - 1}", trace.interest_W)
-        support_LK[-1] = vectors_KW @ newest_W
-        self._support_LK = support_LK
-
-    def supporters(self) -> list[list[int]]:
-        """For each row, the items without which it would score lower, the strongest first."""
-        best = (-self._support_LK).argsort(axis=0)[:MOST_NAMED]
-        is_clear = np.take_along_axis(self._support_LK, best, axis=0) > _LEAST_SUPPORT
-        named = np.where(is_clear, self._window[best], UNKNOWN)
-        return [[row for row in dict.fromkeys(each) if row != UNKNOWN] for each in named.T.tolist()]
-
-    def unopposed(self, named: Rows) -> Rows:
-        """Take an item for each row, and drop those whose events the network counts against that row."""
-        opposed = (self._support_LK * (self._window[:, None] == named)).sum(axis=0) < 0
-        return np.where(opposed, UNKNOWN, named)
 
 
 def linked_events(context: Context, rows: Rows) -> Rows:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,57 +26,69 @@ _MOST_PRINTED = 2
 """A third title would not fit under a card."""
 
 
+class _Mention(NamedTuple):
+    item_id: str
+    name: str
+    verb: str | None
+    """The most that the user did with the item and has not taken back."""
+    times: int
+
+
 class Wording:
     def __init__(self, context: Context) -> None:
         self._context = context
         usual = context.model.part(UsualRole)
         self._usual_role = usual.role if usual else Role.OTHER
+        self._mentions: dict[int, _Mention] = {}
 
     def again(self, row: int) -> ItemReason:
-        verb, times = self._deed(row)
+        item_id, _, verb, times = self._mention(row)
         text = (
             f"You {verb} this {f'{times} times' if times > 1 else 'before'}" if verb else "From your history"
         )
-        return ItemReason("again", self._ids([row]), text)
+        return ItemReason("again", (item_id,), text)
 
     def because_of(self, rows: Sequence[int]) -> ItemReason:
-        printed = rows[:_MOST_PRINTED]
-        verb, *others = {self._deed(row)[0] for row in printed}
+        item_ids, names, verbs, _ = zip(*map(self._mention, rows), strict=True)
+        verb, *others = set(verbs[:_MOST_PRINTED])
         if verb is None or None in others:
             opening = "Related to"
         else:
             opening = "Because of your interest in" if others else f"Because you {verb}"
-        return ItemReason("interest", self._ids(rows), f"{opening} {self._names(printed)}")
+        return ItemReason(
+            "interest", item_ids, f"{opening} {' and '.join(dict.fromkeys(names[:_MOST_PRINTED]))}"
+        )
 
     def together(self, row: int) -> ItemReason:
-        verb = _VERBS.get(self._usual_role, "chosen")
-        return ItemReason("together", self._ids([row]), f"Often {verb} with {self._names([row])}")
+        item, verb = self._context.catalogue.item_at(row), _VERBS.get(self._usual_role, "chosen")
+        return ItemReason("together", (item.item_id,), f"Often {verb} with {item_name(item)}")
 
     def similar(self, row: int) -> ItemReason:
-        return ItemReason("similar", self._ids([row]), f"Similar to {self._names([row])}")
+        item = self._context.catalogue.item_at(row)
+        return ItemReason("similar", (item.item_id,), f"Similar to {item_name(item)}")
 
-    def _ids(self, rows: Sequence[int]) -> tuple[str, ...]:
-        return tuple(self._context.catalogue.item_at(row).item_id for row in rows)
-
-    def _names(self, rows: Sequence[int]) -> str:
-        return " and ".join(dict.fromkeys(item_name(self._context.catalogue.item_at(row)) for row in rows))
-
-    def _deed(self, row: int) -> tuple[str | None, int]:
-        """The most that the user did with an item and has not taken back, and how often."""
-        roles = self._roles[self._context.events.history_rows == row].tolist()
-        strongest = max((role for role in roles if role <= Role.CONVERSION), default=None)
-        return None if strongest is None else _VERBS.get(strongest, _PLAIN_VERB), roles.count(strongest)
+    def _mention(self, row: int) -> _Mention:
+        if row not in self._mentions:
+            item = self._context.catalogue.item_at(row)
+            roles = self._roles[self._context.events.history_rows == row].tolist()
+            strongest = max(filter(Role.CONVERSION.__ge__, roles), default=None)
+            verb = None if strongest is None else _VERBS.get(strongest, _PLAIN_VERB)
+            self._mentions[row] = _Mention(item.item_id, item_name(item), verb, roles.count(strongest))
+        return self._mentions[row]
 
     @cached_property
     def _roles(self) -> Roles:
         """For each event of the history. One that was taken back is IGNORE."""
         history, own = self._context.query.history, self._context.model.event_roles
+        untyped = Role.CONVERSION if self._usual_role == Role.CONVERSION else Role.UNTYPED
+        if history.types is None and history.values is None:
+            return np.frombuffer(bytes([untyped]) * len(history), np.uint8)
         roles = np.full(len(history), Role.UNTYPED, np.uint8)
         if history.types is not None:
             # A model from release 0.1.0 has no roles, and counts a return like a purchase. Its words must not.
             roles[:] = (own if own.by_type else DEFAULT_ROLES).of(history.types)
             roles[counts_until(self._context.events.history_rows, roles) < len(roles)] = Role.IGNORE
-        if self._usual_role == Role.CONVERSION:
+        if untyped == Role.CONVERSION:
             roles[roles == Role.UNTYPED] = Role.CONVERSION
         elif history.values is not None:
             roles[(roles == Role.UNTYPED) & (np.array(history.values, np.float64) > 0)] = Role.CONVERSION
