@@ -13,6 +13,7 @@ from dht4rec.model.catalogue.catalogue import Catalogue
 from dht4rec.model.catalogue.item import RESERVED_NAMES
 from dht4rec.model.catalogue.string_table import Rows
 from dht4rec.model.cursor import cursor_after
+from dht4rec.model.errors import InputError
 from dht4rec.model.explanation import add_explanation, needs_trace
 from dht4rec.model.filters import check as check_filter
 from dht4rec.model.inputs.usable_events import UsableEvents
@@ -64,8 +65,12 @@ class Answerer:
         rows = [*chain(*rows_by_depth)]
         if self._run_network(rows):
             stage_seconds["network"] = perf_counter() - prepared
-        for level in rows_by_depth:
-            self._fill(level)
+        for depth, level in enumerate(rows_by_depth):
+            try:
+                self._fill(level)
+            except InputError as error:
+                error.row = depth
+                raise
         seconds = perf_counter() - prepared - stage_seconds.get("network", 0)
         if any(row.plan is not POPULAR for row in rows):
             stage_seconds["rank"] = seconds
@@ -84,7 +89,11 @@ class Answerer:
                 query, self.selector.catalogue, events if query.history is history else None
             )
             events, history = context.events, query.history
-            plan = plan_for(context)
+            try:
+                plan = plan_for(context)
+            except InputError as error:
+                error.row = depth
+                raise
             context.ranker = plan.ranker or self._own_ranker(query, plan)
             answers.append(Recommendation([], plan.source, [], None, False, stage_seconds, plan.label))
             if depth == len(rows_by_depth):

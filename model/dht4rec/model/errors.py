@@ -28,6 +28,9 @@ class InputError(Dht4RecError, ValueError):
     k must be a whole number from 1 up, not 0.
     """
 
+    row: int | None = None
+    """Which row of a page caused it, from 0."""
+
 
 class ModelError(Dht4RecError):
     """A model folder is missing, damaged or too new, or the model cannot run where it was asked to.

@@ -222,7 +222,8 @@ def _as_filters(filters: object) -> list[str]:
     texts: list[Any] = list(filters) if isinstance(filters, list | tuple) else [filters]
     if not all(isinstance(text, str) for text in texts):
         raise InputError("A filter is text, like 'price < 5'.")
-    return texts
+    # A form sends a field that was left blank.
+    return [text for text in texts if text.strip()]
 
 
 def _as_event(event: str | int | Event) -> Event:

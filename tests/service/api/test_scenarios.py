@@ -65,6 +65,31 @@ def test_a_param_that_cannot_be_saved_is_refused(server):
     assert server.http.put("/scenarios/huge", content=body, headers=headers).status_code == 422
 
 
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"filter": "prize < 3"},
+        {"filter": "price < $unsent"},
+        {"fields": ["prize"]},
+        {"max_per": {"prize": 1}},
+        {"boosts": [{"where": "price <", "by": 2}]},
+        {"kind": "together", "items": [1]},
+        {"cursor": "nonsense"},
+    ],
+)
+def test_a_refusal_of_a_page_names_the_row(server, row):
+    reply = server.http.post("/page", json={"user_id": "ann", "rows": [{}, row, {}]})
+    assert (reply.status_code, reply.json()["detail"][0]["loc"][:3]) == (422, ["body", "rows", 1])
+
+
+def test_a_blank_filter_is_none_and_leaves_that_of_the_scenario(server):
+    def items(**fields):
+        return server.http.post("/recommend", json={"user_id": "ann", **fields}).json()["items"]
+
+    assert items(filter="") == items(filter=" ") == items() != items(scenario="cheap")
+    assert items(scenario="cheap", filter="") == items(scenario="cheap")
+
+
 def test_a_page_shares_its_items_and_params_and_repeats_no_item(server):
     rows = [
         {"scenario": "cheap"},

@@ -7,6 +7,7 @@ from fastapi import APIRouter
 from pydantic import BeforeValidator, ConfigDict, Field
 from typing_extensions import TypedDict
 
+from dht4rec.model.errors import InputError
 from dht4rec.model.events.history import Event, History
 from dht4rec.model.events.times import NO_TIMESTAMP
 from dht4rec.model.explain.drawing import draw_tree
@@ -23,6 +24,7 @@ from dht4rec.service.api.requests import (
     ListOf,
     validated,
 )
+from dht4rec.service.refusals import Invalid
 from dht4rec.service.serving import recommend as use_cases
 from dht4rec.service.serving.scenarios import Fields, laid_over
 from dht4rec.service.serving.service import Service
@@ -125,7 +127,13 @@ async def recommend(request: RecommendRequest, service: CurrentService) -> Recom
 async def page(request: PageRequest, service: CurrentService) -> PageReply:
     """Several lists with no item in two of them. Earlier rows choose first."""
     shared = {name: value for name in ("items", "params") if (value := getattr(request, name)) is not None}
-    return {"rows": await _lists(service, request, [laid_over(shared, row.given()) for row in request.rows])}
+    rows = [laid_over(shared, row.given()) for row in request.rows]
+    try:
+        return {"rows": await _lists(service, request, rows)}
+    except InputError as error:
+        if error.row is None:
+            raise
+        raise Invalid.at("body", "rows", error.row, message=str(error)) from None
 
 
 async def recommend_directly(service: Service, document: Any) -> bytes:

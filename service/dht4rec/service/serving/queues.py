@@ -132,7 +132,7 @@ def _size_of(pages: list[Page]) -> float:
 def _size_in_plain_queries(query: Query) -> float:
     listed = len(query.candidates or ()) + len(query.exclude_items) + len(query.earlier_items)
     rules = len(query.boosts) + len(query.max_per or ()) + bool(query.explore)
-    return (3 if query.explain or query.include_tree else 1) + listed / 1000 + rules * (1 + query.k / 50) / 2
+    return (3 if query.include_tree else 1 + query.explain) + listed / 1000 + rules * (1 + query.k / 50) / 2
 
 
 def _rank_each_if_need_be(

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
+from dht4rec.model.errors import InputError
 from dht4rec.model.events.history import History
 from dht4rec.model.query import Query, Recommendation
 from dht4rec.model.ranking.kinds.registry import KINDS
@@ -57,7 +58,11 @@ async def recommend(
     rows, queries = [], []
     for fields in asked:
         rows.append(row := _plan(service, user_id, fields))
-        queries.append(as_query(history, known_id, row.fields))
+        try:
+            queries.append(as_query(history, known_id, row.fields))
+        except InputError as error:
+            error.row = len(queries)
+            raise
     if user_id is None and inline is None and any(KINDS[query.kind].about == "user" for query in queries):
         raise Invalid.at(
             "body", message='Give "user_id" or "history". A first-time visitor has "history": [].'
@@ -89,7 +94,11 @@ async def _rank(service: Service, rows: Sequence[Row], queries: Sequence[Query])
     taken = [item.item_id for above in made for item in above.items]
     for query in queries[count:]:
         query.exclude_items = [*query.exclude_items, *taken]
-    return made + await _rank(service, rows[count:], queries[count:])
+    try:
+        return made + await _rank(service, rows[count:], queries[count:])
+    except InputError as error:
+        error.row = count + (error.row or 0)
+        raise
 
 
 def _plan(service: Service, user_id: str | None, asked: Fields) -> Row:

@@ -17,7 +17,7 @@ _NOT_IN_QUERIES = frozenset({"scenario", "public", "tree_format"})
 
 def saved_fields(service: Service, name: str) -> Fields:
     if (fields := service.shared.documents.of(SCENARIO).get(name)) is None:
-        raise Refusal(404, "There is no such scenario. Save it with PUT /scenarios/{name}.")
+        raise Refusal(404, f"There is no scenario {name!r}. Save it with PUT /scenarios/{{name}}.")
     return fields
 
 
