@@ -196,10 +196,14 @@ class Catalogue:
                 earlier = by_id.get(update.item_id) or self._updates.get(self.row_of(update.item_id))
                 update = merged(earlier, checked_update(update))
             by_id[update.item_id] = update
-        rows = list(self.row_map.get_each(by_id, map(self.table.ids.find, by_id)))
-        change = _Change(self)
+        change, new = _Change(self), []
+        rows = self.row_map.get_each(by_id, self.table.ids.find_each(by_id))
         for row, update in zip(rows, by_id.values(), strict=True):
-            change.put(row, update)
+            if row == UNKNOWN:
+                new.append(update)
+            else:
+                change.put(row, update)
+        change.add(new)
         return change.applied()
 
     def with_ids(self, item_ids: Iterable[str], keep: Container[str] = ()) -> Catalogue:
@@ -216,8 +220,7 @@ class Catalogue:
         if self._id_only_count + len(unknown) > MAX_ID_ONLY_ITEMS:
             base = self._without_id_only_items(wanted, keep)
         change = _Change(base)
-        for item_id in unknown[: MAX_ID_ONLY_ITEMS - base._id_only_count]:
-            change.add_id(item_id)
+        change.add_ids(unknown[: MAX_ID_ONLY_ITEMS - base._id_only_count])
         return change.applied()
 
     def _without_id_only_items(self, *kept: Container[str]) -> Catalogue:
@@ -254,20 +257,39 @@ class _Change:
         """The added items whose vectors are to be made again."""
         self._values: dict[str, dict[int, Any]] = defaultdict(dict)
 
-    def add_id(self, item_id: str) -> None:
-        row = self._new_row(item_id)
-        self._changed[row], self._available[row] = Item(item_id, None, (), True), True
-        self._id_only_count += 1
+    def add_ids(self, item_ids: list[str]) -> None:
+        for row, item_id in zip(self._new_rows(item_ids), item_ids, strict=True):
+            self._changed[row], self._available[row] = Item(item_id, None, (), True), True
+        self._id_only_count += len(item_ids)
+
+    def add(self, updates: list[Item]) -> None:
+        """Take items that have no row. A start may bring hundreds of thousands, so this goes field by field."""
+        rows = self._new_rows([update.item_id for update in updates])
+        items = [_laid_over(_UNTRAINED, update) for update in updates]
+        shown = dict(zip(rows, items, strict=True))
+        self._changed |= shown
+        self._new_content |= shown
+        self._updates.update(zip(rows, updates, strict=True))
+        self._retitled.update(zip(rows, map(searchable_text, items), strict=True))
+        if updates:
+            self._values[CATEGORIES].update(zip(rows, [item.categories for item in items], strict=True))
+        values, available = self._values, self._available
+        for row, update in zip(rows, updates, strict=True):
+            available[row] = not update.deleted and update.available is not False
+            if update.deleted:
+                self._retitled[row] = ""
+            if update.suggested:
+                self._change_attributes(row, _NO_UPDATE, update)
+            elif update.attributes:
+                for name, value in update.attributes.items():
+                    values[name][row] = value
 
     def put(self, row: int, update: Item) -> None:
-        old, earlier = self._old, None
-        if row == UNKNOWN:
-            row, original, before = self._new_row(update.item_id), _UNTRAINED, _NO_UPDATE
-        else:
-            earlier = old._updates.get(row)
-            original = old.table.read_item(row) if row < old.trained_count else _UNTRAINED
-            before = old._changed.get(row) or original
-            self._id_only_count -= original is _UNTRAINED and earlier is None
+        old = self._old
+        earlier = old._updates.get(row)
+        original = old.table.read_item(row) if row < old.trained_count else _UNTRAINED
+        before = old._changed.get(row) or original
+        self._id_only_count -= original is _UNTRAINED and earlier is None
         self._updates[row] = update
         item = _laid_over(original, update)
         recategorised, retitled = item.categories != before.categories, item.title != before.title
@@ -284,7 +306,7 @@ class _Change:
         available = not update.deleted and (
             original.available if update.available is None else update.available
         )
-        if before is _NO_UPDATE or available != old.available[row]:
+        if available != old.available[row]:
             self._available[row] = bool(available)
         if earlier or update.suggested:
             self._change_attributes(row, earlier or _NO_UPDATE, update)
@@ -305,13 +327,13 @@ class _Change:
                 (trained,) = trained_columns.values_at(name, np.array([row]))
             self._values[name][row] = suggested.get(name) if trained is None else trained
 
-    def _new_row(self, item_id: str) -> int:
-        if len(self._free_rows):
-            row, self._free_rows = int(self._free_rows[0]), self._free_rows[1:]
-        else:
-            row, self._row_count = self._row_count, self._row_count + 1
-        self._rows[item_id] = row
-        return row
+    def _new_rows(self, item_ids: list[str]) -> list[int]:
+        rows: list[int] = self._free_rows[: len(item_ids)].tolist()
+        self._free_rows, first = self._free_rows[len(rows) :], self._row_count
+        self._row_count += len(item_ids) - len(rows)
+        rows += range(first, self._row_count)
+        self._rows.update(zip(item_ids, rows, strict=True))
+        return rows
 
     def applied(self) -> Catalogue:
         old, new = self._old, copy.copy(self._old)

@@ -4,19 +4,20 @@ import math
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
-from typing import ClassVar, Self, cast
+from functools import cache, cached_property, partial
+from typing import ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dht4rec.model.catalogue.item import Item
-from dht4rec.model.catalogue.string_table import Arrays, Texts
+from dht4rec.model.catalogue.string_table import Arrays, Rows, Texts
 
 MAX_TOKENS = 32
 _ITEMS_AT_ONCE = 1024
 # Scripts written without spaces give one token a character.
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]{2,}")
+_ASCII_WORD = re.compile(r"[a-z0-9]{2,}")
 
 
 def content_tokens(title: str | None, categories: Iterable[str] | None) -> list[str]:
@@ -44,27 +45,34 @@ class ContentTables:
 
     def vectors_of(self, items: Sequence[Item]) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
         """Return the sums of the known tokens' vectors over the root of their number, and which items have any."""
-        of_categories = cache(lambda categories: self._token_rows(None, categories))
-        word_row = self._word_rows.get
-        rows = []
+        vectors = np.zeros((len(items), self.vectors.shape[1]), np.float32)
+        known = np.zeros(len(items), np.bool_)
+        for first in range(0, len(items), _ITEMS_AT_ONCE):
+            tokens, counts = self._tokens_of(items[first : first + _ITEMS_AT_ONCE])
+            starts, known[first : first + len(counts)] = counts.cumsum() - counts, counts > 0
+            for count in set(counts.tolist()) - {0}:
+                alike = (counts == count).nonzero()[0]
+                tokens_TN = tokens[starts[alike] + np.arange(count)[:, None]]
+                vectors[first + alike] = self.vectors.take(tokens_TN, axis=0).sum(axis=0) / math.sqrt(count)
+        return vectors, known
+
+    def _tokens_of(self, items: Sequence[Item]) -> tuple[Rows, Rows]:
+        """Return what `_token_rows` gives for one item after another, but quicker, and how many each has."""
+        of_categories, word_row = cache(partial(self._token_rows, None)), self._word_rows.get
+        tokens: list[int | None] = []
+        ends = [0]
         for item in items:
-            # This gives what `_token_rows` does in half the time, unless the limit on tokens cuts in.
-            words, categories = _WORD.findall((item.title or "").casefold()), item.categories or ()
+            title, categories = (item.title or "").casefold(), item.categories or ()
+            words = (_ASCII_WORD if title.isascii() else _WORD).findall(title)
             if len(words) + len(categories) > MAX_TOKENS:
-                rows.append(self._token_rows(item.title, categories))
+                tokens += self._token_rows(item.title, categories)
             else:
                 found = dict.fromkeys(map(word_row, words))
                 found.pop(None, None)
-                rows.append([*of_categories(categories), *cast("dict[int, None]", found)])
-        counts = np.fromiter(map(len, rows), np.int64, len(rows))
-        vectors = np.zeros((len(rows), self.vectors.shape[1]), np.float32)
-        for count in np.unique(counts[counts > 0]).tolist():
-            alike = (counts == count).nonzero()[0]
-            for first in range(0, len(alike), _ITEMS_AT_ONCE):
-                piece = alike[first : first + _ITEMS_AT_ONCE]
-                tokens = np.array([rows[position] for position in piece.tolist()])
-                vectors[piece] = self.vectors[tokens].sum(axis=1) / math.sqrt(count)
-        return vectors, counts > 0
+                tokens += of_categories(categories)
+                tokens += found
+            ends.append(len(tokens))
+        return np.array(tokens, np.int64), np.diff(ends)
 
     def _token_rows(self, title: str | None, categories: Iterable[str]) -> list[int]:
         return [self._rows[token] for token in content_tokens(title, categories) if token in self._rows]

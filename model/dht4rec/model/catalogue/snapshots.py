@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic, TypeVar
@@ -41,10 +41,13 @@ class LayeredMap(Generic[_Key, _Value]):
     def to_dict(self) -> dict[_Key, _Value]:
         return self._settled | self._recent
 
-    def updated(self, entries: Mapping[_Key, _Value]) -> LayeredMap[_Key, _Value]:
+    def updated(self, entries: dict[_Key, _Value]) -> LayeredMap[_Key, _Value]:
+        """It may keep `entries`, which must not change afterwards."""
         if not entries:
             return self
-        recent = {**self._recent, **entries}
+        if not self:
+            return LayeredMap(entries)
+        recent = self._recent | entries
         # At about the root of the size, copying the layer and settling it cost the same over time.
         if len(recent) > 2 * math.isqrt(len(self._settled)):
             return LayeredMap(self._settled | recent)

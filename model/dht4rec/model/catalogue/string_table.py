@@ -5,8 +5,8 @@ reads its arrays from a mapping under a name, and its `pack` makes them.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from itertools import chain
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import chain, repeat
 from typing import Any, TypeVar
 from zlib import crc32
 
@@ -113,6 +113,12 @@ class Names(Texts):
             if self.encoded[position] == wanted:
                 return position
         return UNKNOWN
+
+    def find_each(self, texts: Collection[str]) -> Iterator[int]:
+        if len(texts) <= len(self):
+            return map(self.find, texts)
+        positions = {text: position for position, text in enumerate(self.to_list())}
+        return map(positions.get, texts, repeat(UNKNOWN))
 
 
 class TextLists:

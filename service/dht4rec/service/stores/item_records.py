@@ -7,6 +7,7 @@ keeps it out of an old replica's lists.
 """
 
 import json
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -16,6 +17,8 @@ from dht4rec.model.catalogue.item import Item
 
 _ATTRIBUTE = "attributes."
 """Starts the name of a suggested attribute."""
+_TILDE = ord("~")
+_AVAILABLE = {b"true": True, b"false": False}
 _to_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), allow_nan=False).encode
 
 
@@ -46,42 +49,52 @@ def encode_item(item: Item) -> StoredItem:
     return StoredItem(record.encode(errors="replace"), "\n".join(lines).encode(errors="replace"))
 
 
-def decode_item(item_id: str, record: bytes, extras: bytes) -> Item:
-    if extras == DELETED.extras:
-        if record == DELETED.record:
-            return Item(item_id, deleted=True)
-        extras = b""  # An old replica has posted the item again.
-    suggested = None
-    if b"\n~" in b"\n" + extras:
-        lines = extras.split(b"\n")
-        extras = b"\n".join(line for line in lines if not line.startswith(b"~"))
-        values = _decode_lines(b"\n".join(line[1:] for line in lines if line.startswith(b"~")))
-        title, categories = values.pop("title", None), values.pop("categories", None)
-        attributes = {name.removeprefix(_ATTRIBUTE): value for name, value in values.items()}
-        suggested = Item(item_id, title, categories, None, attributes or None)
-    title, categories, available = record.split(b"\t")
-    return Item(
-        item_id,
-        from_json(title, cache_strings=False) if title else None,
-        _decode_categories(categories) if categories else None,
-        available == b"true" if available else None,
-        _decode_lines(extras) if extras else None,
-        False,
-        suggested,
+def decode_items(stored: Sequence[tuple[str, bytes, bytes]]) -> list[Item]:
+    """Take each item's id, record and extras. A start reads the whole catalogue, so they are parsed together."""
+    if not stored:
+        return []
+    ids, records, extras = zip(*stored, strict=True)
+    fields = b"\t".join(records).split(b"\t")
+    titles = from_json(b"[%b]" % b",".join([title or b"null" for title in fields[::3]]), cache_strings=False)
+    categories, available = map(_decode_categories, fields[1::3]), map(_AVAILABLE.get, fields[2::3])
+    posted, suggested = list(extras), dict[int, bytes]()
+    # An item that an old replica has posted again still has the extras of a deleted one.
+    for position in [at for at, lines in enumerate(extras) if _TILDE in lines or lines == DELETED.extras]:
+        lines = [] if extras[position] == DELETED.extras else extras[position].split(b"\n")
+        posted[position] = b"\n".join([line for line in lines if line[0] != _TILDE])
+        suggested[position] = b"\n".join([line[1:] for line in lines if line[0] == _TILDE])
+    items = list(map(Item, ids, titles, categories, available, _decode_lines(posted)))
+    for position, values in zip(suggested, _decode_lines(list(suggested.values())), strict=True):
+        item = items[position]
+        if stored[position][1:] == DELETED:
+            items[position] = Item(item.item_id, deleted=True)
+        elif values:
+            own = item.item_id, item.title, item.categories, item.available, item.attributes
+            items[position] = Item(*own, suggested=_as_suggested(item.item_id, values))
+    return items
+
+
+def _decode_lines(lines_by_item: list[bytes]) -> list[dict[str, Any] | None]:
+    objects = b",".join([b"{%b}" % lines if lines else b"null" for lines in lines_by_item])
+    decoded: list[dict[str, Any] | None] = from_json(
+        b"[%b]" % objects.replace(b"\t", b":").replace(b"\n", b",")
     )
+    for values in filter(None, decoded):
+        for name, value in values.items():
+            if type(value) is list:
+                values[name] = tuple(value)
+    return decoded
+
+
+def _as_suggested(item_id: str, values: dict[str, Any]) -> Item:
+    title, categories = values.pop("title", None), values.pop("categories", None)
+    attributes = {name.removeprefix(_ATTRIBUTE): value for name, value in values.items()}
+    return Item(item_id, title, categories, None, attributes or None)
 
 
 @lru_cache(maxsize=4096)
-def _decode_categories(field: bytes) -> tuple[str, ...]:
-    return tuple(from_json(field))
-
-
-def _decode_lines(lines: bytes) -> dict[str, Any]:
-    values: dict[str, Any] = from_json(b"{%b}" % lines.replace(b"\t", b":").replace(b"\n", b","))
-    for name, value in values.items():
-        if type(value) is list:
-            values[name] = tuple(value)
-    return values
+def _decode_categories(field: bytes) -> tuple[str, ...] | None:
+    return tuple(from_json(field)) if field else None
 
 
 def laid_over(stored: StoredItem, update: StoredItem) -> StoredItem:

@@ -5,6 +5,7 @@ newest mark seen. A store that lacks that mark has lost writes, even if it has s
 again, so its reader starts afresh.
 """
 
+import asyncio
 import secrets
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ from typing import NamedTuple
 
 from dht4rec.model.catalogue.item import Item
 from dht4rec.service.stores.base import BaseStore
-from dht4rec.service.stores.item_records import StoredItem, decode_item, encode_item
+from dht4rec.service.stores.item_records import StoredItem, decode_items, encode_item
 
 ITEMS_PER_STEP = 500
 KEPT_MARKS = 10_000
@@ -67,15 +68,22 @@ class Items(BaseStore):
         mark, _, digits = (cursor or ":0").partition(":")
         position, replace, was_emptied = int(digits), cursor is None, False
         items: dict[str, Item] = {}
+        step = await self._changed_records(mark, position)
         while True:
-            step = await self._changed_records(mark, position)
             was_emptied |= step.was_emptied and cursor is not None
             if mark != _NO_MARK and not step.knows_mark:
-                mark, position, replace, items = _NO_MARK, 0, True, {}
+                mark, position, replace = _NO_MARK, 0, True
+                items.clear()
+                step = await self._changed_records(mark, position)
                 continue
-            items.update({stored[0]: decode_item(*stored) for stored in step.records})
             mark, position = step.newest_mark, step.last_position
-            if len(step.records) < ITEMS_PER_STEP:
+            if len(step.records) == ITEMS_PER_STEP:
+                # The store reads the next step while this one is decoded.
+                step, _ = await asyncio.gather(
+                    self._changed_records(mark, position), _decode_into(items, step)
+                )
+            else:
+                await _decode_into(items, step)
                 changes = CatalogueChanges(list(items.values()), f"{mark}:{position}", replace)
                 return SharedChanges(
                     changes,
@@ -91,6 +99,10 @@ class Items(BaseStore):
     @abstractmethod
     async def _changed_records(self, mark: str, position: int) -> ChangedRecords:
         """Read up to `ITEMS_PER_STEP` records that follow `position`."""
+
+
+async def _decode_into(items: dict[str, Item], step: ChangedRecords) -> None:
+    items.update({item.item_id: item for item in decode_items(step.records)})
 
 
 def new_mark() -> str:
