@@ -107,7 +107,5 @@ def _twins(distinct: pl.Series) -> pl.Series:
 def _lists(distinct: pl.Series) -> pl.Series:
     """Titles have commas too, so a list is told by parts that are all ids themselves."""
     parts = distinct.filter(distinct.str.contains("[,;|]")).str.extract_all(r"[^,;|\s](?:[^,;|]*[^,;|\s])?")
-    if parts.is_empty():
-        return pl.Series([False])
     known = parts.list.eval(pl.element().is_in(distinct.implode())).list.all()
     return known & (parts.list.len() > 1)

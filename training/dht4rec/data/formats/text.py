@@ -56,14 +56,15 @@ class Text:
             ) from None
 
     def _as_utf8(self, block: bytes, report: ReadReport) -> bytes:
-        # Only for speed: the library would leave such a block as it is, a line at a time.
-        if "\ufffd" not in block.decode(errors="replace"):
+        # Only for speed: a block in one encoding gives the same text when it is not taken line by line.
+        utf8 = block.decode(errors="ignore")
+        if len(utf8.encode()) == len(block):
             return block
-        lines = block.split(b"\n")
+        lines = [block] if utf8.isascii() else block.split(b"\n")
         # Between line feeds, no line passes for UTF-16 or for an old Mac's file.
         guesses = {line: guess_bytes(b"\n%b\n" % line) for line in lines if not line.isascii()}
         if windows := [text for text, encoding in guesses.values() if "1252" in encoding]:
-            _refuse_other_scripts(self.source.name, "".join(windows[:500]))
+            _refuse_other_scripts(self.source.name, "".join(windows))
             report.note("not UTF-8, so read as Windows-1252 (--encoding names another).", self.source.name)
         return b"\n".join(line if line.isascii() else guesses[line][0][1:-1].encode() for line in lines)
 
@@ -83,6 +84,7 @@ def open_text(source: Source, encoding: str | None) -> Text:
 
 def _refuse_other_scripts(name: str, text: str) -> None:
     """Any bytes pass for Windows-1252. But accents stand alone or in pairs, and other scripts fill whole words."""
+    text = "\n".join([line for line in text.split("\n") if not line.isascii()][:500])
     foreign = "".join(_FOREIGN_WORD.findall(text))
     if len(foreign) > len(re.findall(r"[^\0-\x7f]", text)) / 3:
         raise InputError(
