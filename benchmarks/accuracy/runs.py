@@ -2,6 +2,7 @@
 
 import json
 import resource
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from safetensors import safe_open
 
 from dht4rec.data import items_frame, read_events
 from dht4rec.model import Item
@@ -17,6 +19,7 @@ from dht4rec.model.artifacts.versions import current_version, resolve
 from dht4rec.training import train
 from dht4rec.training.dataset.sequences import prepare_sequences
 from dht4rec.training.dataset.splits import split_sequences
+from dht4rec.training.fit.snapshots import FILE_NAME
 from dht4rec.training.metrics import NO_ITEM
 
 
@@ -90,6 +93,7 @@ class Runs:
         folders = [self.out / f"{name}-{label}-{seed}" for seed in self.seeds]
         for seed, models in zip(self.seeds, folders, strict=True):
             if not current_version(models):
+                started = time.process_time() - _resumed_seconds(models)
                 train(
                     self.log(name),
                     models,
@@ -101,7 +105,16 @@ class Runs:
                 )
                 peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
                 (models / "peak-mb").write_text(str(peak_mb))
+                (models / "cpu-seconds").write_text(f"{time.process_time() - started:.0f}")
         return [resolve(models) for models in folders]
+
+
+def _resumed_seconds(models):
+    """The CPU time of the epochs that an unfinished run has behind it."""
+    if not (models / FILE_NAME).exists():
+        return 0
+    with safe_open(models / FILE_NAME, "np") as snapshot:
+        return json.loads(snapshot.metadata()["state"])["standing"]["curve"][-1]["cpu_seconds"]
 
 
 def index_lists(lists, sequences, k):

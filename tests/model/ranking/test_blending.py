@@ -3,10 +3,12 @@ import pytest
 
 from dht4rec.model import Event, Item, ModelError, Query, Recommender
 from dht4rec.model.counts.replayed import ReplayedCounts
+from dht4rec.model.events.roles import DEFAULT_ROLES, Role
 from dht4rec.model.ranking.blending import SignalReader
 from dht4rec.model.ranking.signals.neighbours import strongest_link
 from dht4rec.model.trained.blend import Blend, Scorer
 from dht4rec.model.trained.neighbours import NeighbourTable
+from dht4rec.model.trained.usual_role import UsualRole
 from tests.support.models import link_table, random_model, random_network, random_second_stage
 
 HOUR_MS = 3_600_000
@@ -17,11 +19,13 @@ HISTORY = [Event(str(n), NOW_MS - (9 - n) * DAY_MS) for n in range(1, 9)]
 LINKS = link_table(NeighbourTable, {7: {89: [1, 0, 0, 0]}, 6: {90: [1, 0, 0, 0], 89: [0.1, 0, 0, 0]}})
 
 
-def recommender_with(weights=None):
+def recommender_with(weights=None, more_parts=()):
     _, statistics, terms, blend = random_second_stage()
     if weights:
         blend = Blend(blend.scorers | dict.fromkeys(("live", "quiet"), Scorer.linear(weights)))
-    model = random_model(parts=[LINKS, statistics, terms, blend], exclude_seen=False)
+    model = random_model(
+        parts=[LINKS, statistics, terms, blend, *more_parts], exclude_seen=False, event_roles=DEFAULT_ROLES
+    )
     return Recommender.in_memory(model, random_network())
 
 
@@ -43,6 +47,7 @@ def ids(items):
 
 def signal(recommender, name, item_ids, history=HISTORY, at_ms=NOW_MS):
     context = recommender._context(Query(history, at_ms=at_ms), recommender.catalogue)
+    context.interest_W = np.ones(recommender.config.width, np.float32)
     reader = SignalReader([name])
     return reader(context, recommender.catalogue.rows_of(item_ids))[reader.signals.index(name)].tolist()
 
@@ -95,9 +100,54 @@ def test_a_history_without_times_is_read_at_the_logs_usual_pace():
 def test_a_neighbour_is_proposed_scored_and_traced_to_its_event():
     recommender = recommender_with({"follows_last_few": 1})
     assert ids(listed(recommender, k=2)) == ["90", "91"]
-    assert signal(recommender, "follows_last", ["90", "91"]) == pytest.approx([np.log(5), 0])
+    assert signal(recommender, "follows_last", ["90", "91"]) == pytest.approx([np.log(13), 0])
     context = recommender._context(Query(HISTORY), recommender.catalogue)
     assert strongest_link(context, np.array([89, 90, 3])).tolist() == [7, 6, -1]
+
+
+def test_a_blend_that_reads_no_links_is_proposed_no_neighbours():
+    def candidates(weights):
+        recommender = recommender_with(weights)
+        context = recommender._context(Query(HISTORY), recommender.catalogue)
+        context.interest_W = -100 * recommender.catalogue.vectors_at(np.array([89]))[0]
+        return recommender._ranker.score([context], [recommender._selector.select(context)])[0].rows
+
+    assert 89 in candidates({"follows_last": 1})
+    assert 89 not in candidates({"network": 1})
+
+
+def test_roles_count_each_thing_that_was_done_once_however_often_it_was_sent():
+    then = NOW_MS - 3 * DAY_MS
+    history = [
+        Event("1", then, "click"),
+        Event("1", then, "purchase"),
+        Event("1", then, "purchase"),
+        Event("2", then, "purchase"),
+        Event("2", then + 1, "return"),
+        Event("3", NOW_MS, "add_to_cart"),
+    ]
+    recommender, once, half = recommender_with(), np.log1p(8) / 2, np.log1p(4) / 2
+    found = [
+        signal(recommender, f"{name}_3_days", ["1", "2", "3"], history)
+        for name in ("views", "intents", "conversions")
+    ]
+    np.testing.assert_allclose(found, [[half, 0, 0], [0, 0, once], [half, 0, 0]])
+
+
+@pytest.mark.parametrize("other_type", [None, "click"])
+def test_an_event_without_a_type_has_the_logs_usual_role(other_type):
+    recommender = recommender_with(more_parts=[UsualRole(Role.CONVERSION)])
+    history = [Event("2", NOW_MS, other_type), Event("1", NOW_MS)]
+    assert signal(recommender, "conversions_60_days", ["1"], history) == pytest.approx([np.log1p(8) / 2])
+
+
+def test_closeness_is_a_cosine_and_an_item_without_a_vector_has_none():
+    recommender = fed(recommender_with(), {"breaking": 50})
+    first, second = recommender.catalogue.vectors_at(np.array([0, 1]))
+    cosine = first @ second / np.linalg.norm(first) / np.linalg.norm(second)
+    found = signal(recommender, "close_to_last", ["1", "2", "breaking"], ["2", "1"])
+    assert found == pytest.approx([3, 3 * cosine, 0], abs=1e-5)
+    assert signal(recommender, "closest", ["1", "2"], ["2", "1"]) == pytest.approx([3, 3])
 
 
 def test_likeness_follows_shared_categories_and_words():

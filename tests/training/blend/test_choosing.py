@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from dht4rec.training.blend import choosing
-from dht4rec.training.blend.choosing import PRIOR, choose_scorer
+from dht4rec.training.blend.choosing import PRIOR, choose_scorer, needless_signals
 from dht4rec.training.blend.examples import Example, Examples
 from dht4rec.training.blend.fitting import fit_linear
 
@@ -52,3 +52,11 @@ def test_a_baseline_is_served_where_the_blend_does_worse(monkeypatch):
 def test_a_blend_that_does_better_is_served():
     examples = examples_of(150, lambda network, follows, popularity, _: 2 * network + follows)
     assert choose_scorer(examples).baseline is None
+
+
+@pytest.mark.parametrize(("weight", "needless"), [(0, {"follows_last"}), (0.5, set())])
+def test_a_group_that_says_nothing_is_left_out(weight, needless):
+    examples = examples_of(600, lambda network, follows, popularity, _: network + weight * follows)
+    assert needless_signals(examples) == needless
+    assert set(choose_scorer(examples, needless).scorer.signals) >= {"network", "popularity"}
+    assert needless.isdisjoint(choose_scorer(examples, needless).scorer.signals)

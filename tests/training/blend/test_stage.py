@@ -32,7 +32,9 @@ def blended(split, exclude_seen):
 def test_a_staple_is_remembered_from_far_outside_the_window_with_or_without_times():
     random, rows = np.random.default_rng(0), []
     for user, day in itertools.product(range(40), range(20)):
-        basket = [f"i{user}", *(f"i{item}" for item in random.integers(300, size=3))]
+        basket = [f"i{user}"] * (random.random() < 0.8) + [
+            f"i{item}" for item in random.integers(300, size=3)
+        ]
         rows += [(f"u{user}", item, START + DAY * day) for item in basket]
     stage, recommender = blended(split_of(frame_of(rows), "time"), exclude_seen=False)
 

@@ -1,4 +1,4 @@
-"""An item's vector from its title and categories alone, which is how an item added after training gets one."""
+"""An item's vector from its title, categories and attributes, which is how an item added after training gets one."""
 
 import math
 import re
@@ -14,6 +14,8 @@ from dht4rec.model.catalogue.item import Item
 from dht4rec.model.catalogue.string_table import Arrays, Rows, Texts
 
 MAX_TOKENS = 32
+MAX_ATTRIBUTE_TOKENS = 16
+_LONGEST_VALUE = 100
 _ITEMS_AT_ONCE = 1024
 # Scripts written without spaces give one token a character.
 _WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]{2,}")
@@ -25,6 +27,24 @@ def content_tokens(title: str | None, categories: Iterable[str] | None) -> list[
     tokens = [f"category:{category.casefold()}" for category in categories or ()]
     tokens += [f"word:{word}" for word in _WORD.findall((title or "").casefold())]
     return list(dict.fromkeys(tokens))[:MAX_TOKENS]
+
+
+def attribute_tokens(item: Item) -> list[str]:
+    """An item's short texts and the entries of its lists, each after its attribute's name, which can hold no tab.
+
+    Stored models depend on this spelling.
+    """
+    return [
+        f"attribute:{name}\t{text}"
+        for name, value in sorted((item.attributes or {}).items())
+        if isinstance(value, str | tuple | list)
+        for text in ([value] if isinstance(value, str) else dict.fromkeys(value[:MAX_ATTRIBUTE_TOKENS]))
+        if len(text) <= _LONGEST_VALUE
+    ]
+
+
+def item_tokens(item: Item) -> list[str]:
+    return content_tokens(item.title, item.categories) + attribute_tokens(item)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +77,7 @@ class ContentTables:
         return vectors, known
 
     def _tokens_of(self, items: Sequence[Item]) -> tuple[Rows, Rows]:
-        """Return what `_token_rows` gives for one item after another, but quicker, and how many each has."""
+        """Return the known tokens' rows for one item after another, and how many each has."""
         of_categories, word_row = cache(partial(self._token_rows, None)), self._word_rows.get
         tokens: list[int | None] = []
         ends = [0]
@@ -71,8 +91,17 @@ class ContentTables:
                 found.pop(None, None)
                 tokens += of_categories(categories)
                 tokens += found
+            if item.attributes and self.attribute_names:
+                known = [self._rows[token] for token in attribute_tokens(item) if token in self._rows]
+                tokens += known[:MAX_ATTRIBUTE_TOKENS]
             ends.append(len(tokens))
         return np.array(tokens, np.int64), np.diff(ends)
+
+    @cached_property
+    def attribute_names(self) -> list[str]:
+        """The attributes that have a say in a vector."""
+        tokens = (token.removeprefix("attribute:") for token in self.tokens if token.startswith("attribute:"))
+        return sorted({token.partition("\t")[0] for token in tokens})
 
     def _token_rows(self, title: str | None, categories: Iterable[str]) -> list[int]:
         return [self._rows[token] for token in content_tokens(title, categories) if token in self._rows]

@@ -16,7 +16,7 @@ from dht4rec.model.ranking.traffic import live_traffic
 from dht4rec.model.retrieval.selection import Selection
 from dht4rec.model.trained.blend import Floats, Scorer
 
-PERSONAL_SOURCES = {"habits": 50, "network": 40, "added": 10, "neighbours": 15, "trending": 20}
+PERSONAL_SOURCES = {"habits": 50, "network": 40, "added": 10, "neighbours": 30, "trending": 20}
 """How many candidates each source adds to those before it. A long list gets more."""
 FIRST_VISIT_SOURCES = {"trending": 40, "popular": 20}
 
@@ -50,8 +50,11 @@ class BlendRanker:
     needs_vectors = False
 
     def __init__(self, sources: Mapping[str, int], live: Scorer, quiet: Scorer) -> None:
-        self._sources = sources
         self._live, self._quiet = _with_reader(live), _with_reader(quiet)
+        self._sources = dict(sources)
+        # Scorers that do not read the links would seldom put a neighbour in the list.
+        if not any("neighbours" in reader.spans for _, reader in (self._live, self._quiet)):
+            self._sources.pop("neighbours", None)
 
     def score(self, contexts: Sequence[Context], selections: Sequence[Selection]) -> list[ScoredRows]:
         found = gather_candidates(self._sources, contexts, selections)

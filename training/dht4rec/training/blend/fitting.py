@@ -1,6 +1,6 @@
 """Fit a scorer, so that a softmax over each case's candidates favours its targets.
 
-Names end in their axes: C cases, K candidates, S signals, H hidden units.
+Names end in their axes: C cases, K candidates, S signals, H hidden units, M members, U a member's units.
 """
 
 from collections.abc import Mapping
@@ -18,7 +18,8 @@ _CONVERGED = 0.05
 """Twice the fall in the loss that a step must promise."""
 _UNITS = 16
 _EPOCHS = 25
-_MOST_STEPS = 700
+_MOST_STEPS = 600
+"""For each member."""
 _STEP_CASES = 64
 _LEARNING_RATE = 0.02
 _LAYER_STIFFNESS = 10.0
@@ -60,32 +61,37 @@ def fit_linear(examples: Examples, prior: Mapping[str, float], stiffness: float)
     return Scorer.linear(dict(zip(examples.signals, weights_S.tolist(), strict=True)))
 
 
-def fit_hidden_layer(examples: Examples, linear: Scorer) -> Scorer:
-    """Add a hidden layer to a fitted linear scorer, for what signals say only together."""
+def fit_hidden_layer(examples: Examples, linear: Scorer, members: int = 1) -> Scorer:
+    """Add a hidden layer to a fitted linear scorer, for what signals say only together.
+
+    Each member is a layer with a loss of its own. Side by side, as one wider layer, they give their mean.
+    """
     present = examples.signals_CKS[examples.padding_CK == 0]
     means_S, scales_S = present.mean(axis=0), np.maximum(present.std(axis=0), _LEAST_SCALE)
     signals_CKS = torch.from_numpy((examples.signals_CKS - means_S) / scales_S)
-    start_CK = torch.from_numpy(examples.scores(linear).astype(np.float32))
-    wanted_CK, padded_CK = torch.from_numpy(examples.wanted()), torch.from_numpy(examples.padding_CK < 0)
+    start_CK = torch.from_numpy(np.maximum(examples.scores(linear), -1e4).astype(np.float32))
+    wanted_CK = torch.from_numpy(examples.wanted())
 
-    random = torch.Generator().manual_seed(0)
-    hidden_SH = torch.randn(len(means_S), _UNITS, generator=random) * (0.5 / len(means_S) ** 0.5)
-    bias_H, output_H, change_S = torch.zeros(_UNITS), torch.zeros(_UNITS), torch.zeros(len(means_S))
-    weights = [each.requires_grad_() for each in (hidden_SH, bias_H, output_H, change_S)]
-    steps = min(_EPOCHS * len(examples) // _STEP_CASES, _MOST_STEPS)
+    random, signals = torch.Generator().manual_seed(0), len(means_S)
+    hidden_HS = torch.randn(members * _UNITS, signals, generator=random) * (0.5 / signals**0.5)
+    bias_H1, output_M1U = torch.zeros(members * _UNITS, 1), torch.zeros(members, 1, _UNITS)
+    change_MS = torch.zeros(members, signals)
+    weights = [each.requires_grad_() for each in (hidden_HS, bias_H1, output_M1U, change_MS)]
+    steps = min(_EPOCHS * len(examples) // _STEP_CASES, _MOST_STEPS * members)
     decay = _LAYER_STIFFNESS / float(wanted_CK.sum())
     optimizer = torch.optim.Adam(weights, _LEARNING_RATE, weight_decay=decay, foreach=True)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, steps)
     for cases in torch.randint(len(examples), (steps, _STEP_CASES), generator=random):
-        signals_BKS, wanted_BK = signals_CKS[cases], wanted_CK[cases]
-        change_BK = signals_BKS @ change_S + (signals_BKS @ hidden_SH + bias_H).relu() @ output_H
-        log_chances_BK = (start_CK[cases] + change_BK).log_softmax(1).masked_fill(padded_CK[cases], 0)
+        signals_SN, wanted_BK = signals_CKS[cases].flatten(0, 1).T, wanted_CK[cases]
+        units_MUN = torch.addmm(bias_H1, hidden_HS, signals_SN).relu_().view(members, _UNITS, -1)
+        change_MN = change_MS @ signals_SN + (output_M1U @ units_MUN)[:, 0]
+        log_chances_MBK = (start_CK[cases] + change_MN.view(members, _STEP_CASES, -1)).log_softmax(2)
         optimizer.zero_grad()
-        (-(wanted_BK * log_chances_BK).sum() / wanted_BK.sum()).backward()
+        (-(wanted_BK * log_chances_MBK).sum() / wanted_BK.sum()).backward()
         optimizer.step()
         schedule.step()
 
     hidden, bias, output, change = (each.detach().double().numpy() for each in weights)
-    hidden_HS = np.ascontiguousarray(hidden.T / scales_S)
-    linear_S = linear.over(examples.signals).linear_S + change / scales_S
-    return Scorer(examples.signals, linear_S, hidden_HS, bias - hidden_HS @ means_S, output)
+    hidden /= scales_S
+    linear_S = linear.over(examples.signals).linear_S + change.mean(axis=0) / scales_S
+    return Scorer(examples.signals, linear_S, hidden, bias[:, 0] - hidden @ means_S, output.ravel() / members)

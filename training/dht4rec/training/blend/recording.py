@@ -1,12 +1,13 @@
 """Record the candidates and signals that serving would give each validation case."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from dht4rec.model import Recommender
 from dht4rec.model.catalogue.string_table import Rows
+from dht4rec.model.events.roles import Role
 from dht4rec.model.network.dht4rec import Network
 from dht4rec.model.query import Query
 from dht4rec.model.ranking.blending import FIRST_VISIT_SOURCES, PERSONAL_SOURCES, SignalReader
@@ -45,7 +46,7 @@ def record(
     cases, item_ids = split.validation.sample(MAX_CASES), split.sequences.item_ids
     targets = Targets.of(split.sequences, cases)
     targets_by_case = np.split(targets.items, targets.cases.searchsorted(np.arange(1, len(cases))))
-    recorder = _Recorder(model)
+    recorder = _Recorder(signals_by_situation(model, split))
     recommender = Recommender.in_memory(model, network, recorder)
     with reporter.count("Recording", len(cases), "validation cases") as advance:
         for batch, queries in replay(recommender, split, cases, LIST_LENGTH, deadline=deadline):
@@ -60,9 +61,14 @@ def record(
     return recorder.recordings
 
 
-def signals_by_situation(model: TrainedModel) -> dict[Situation, list[str]]:
+def signals_by_situation(model: TrainedModel, split: Split) -> dict[Situation, list[str]]:
     """Leave out the groups that would have nothing to say, so that no request pays for them."""
-    silent = {"past": model.exclude_seen, "content": model.part(ItemTerms) is None}
+    roles = np.unique(split.sequences.logged.roles[split.logged_in_training])
+    silent = {
+        "past": model.exclude_seen,
+        "roles": model.exclude_seen or np.count_nonzero(roles <= Role.CONVERSION) < 2,
+        "content": model.part(ItemTerms) is None,
+    }
     quiet = [
         signal
         for name, group in SIGNAL_GROUPS.items()
@@ -77,9 +83,9 @@ def signals_by_situation(model: TrainedModel) -> dict[Situation, list[str]]:
 class _Recorder(SumRanker):
     """Takes the blend's place in a Recommender, so that what it sees is what the blend will."""
 
-    def __init__(self, model: TrainedModel) -> None:
+    def __init__(self, signals: Mapping[Situation, Sequence[str]]) -> None:
         super().__init__((), ("network",))
-        self._readers = {name: SignalReader(signals) for name, signals in signals_by_situation(model).items()}
+        self._readers = {name: SignalReader(each) for name, each in signals.items()}
         self.recordings = {name: Recording(reader.signals, []) for name, reader in self._readers.items()}
         self.pending: dict[Query, tuple[int, list[str]]] = {}
         """The user and the targets of each query that is being asked."""

@@ -10,7 +10,7 @@ from dht4rec.model.network.dht4rec import Network
 from dht4rec.model.ranking.blending import SignalReader
 from dht4rec.model.trained.blend import Blend, Scorer, Situation
 from dht4rec.model.trained.model import TrainedModel
-from dht4rec.training.blend.choosing import Choice, choose_scorer, fit_baseline
+from dht4rec.training.blend.choosing import choose_scorer, fit_baseline, needless_signals
 from dht4rec.training.blend.examples import Examples
 from dht4rec.training.blend.recording import record
 from dht4rec.training.dataset.splits import Split
@@ -45,17 +45,15 @@ def fit_second_stage(
     # Fitting takes about as long as recording its cases did.
     recordings = record(model, network, split, reporter, (time.monotonic() + deadline) / 2)
     main: Situation = "live" if "live" in recordings else "quiet"
-    scorers: dict[Situation, Scorer] = {}
-    for situation in sorted(recordings, key=lambda situation: situation == main):
-        examples = Examples.of(*recordings.pop(situation))
-        choice = (
-            Choice(fit_baseline(examples, "trending"))
-            if situation == "first_visit"
-            else choose_scorer(examples)
-        )
-        scorers[situation] = choice.scorer
-    shares = _shares(choice.scorer, examples.take(np.arange(len(examples)) < _CASES_FOR_SHARES))
-    return SecondStage(Blend(scorers), choice.baseline, len(examples), len(choice.scorer.bias_H), shares)
+    examples = Examples.of(*recordings.pop(main))
+    needless = needless_signals(examples)
+    choice, cases = choose_scorer(examples, needless), len(examples)
+    shares = _shares(choice.scorer, examples.take(np.arange(cases) < _CASES_FOR_SHARES))
+    scorers: dict[Situation, Scorer] = {main: choice.scorer}
+    if main == "live":
+        scorers["quiet"] = choose_scorer(Examples.of(*recordings["quiet"]), needless).scorer
+        scorers["first_visit"] = fit_baseline(Examples.of(*recordings["first_visit"]), "trending")
+    return SecondStage(Blend(scorers), choice.baseline, cases, len(choice.scorer.bias_H), shares)
 
 
 def _shares(scorer: Scorer, examples: Examples) -> dict[str, float]:

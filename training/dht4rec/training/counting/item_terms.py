@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from dht4rec.model.catalogue.content import content_tokens
+from dht4rec.model.catalogue.content import item_tokens
 from dht4rec.model.catalogue.item import Item
 from dht4rec.model.trained.item_terms import TERM_COUNT, ItemTerms
 
@@ -17,7 +17,7 @@ _WORD_WEIGHT = 0.5
 def count_terms(items: Sequence[Item]) -> ItemTerms | None:
     """Keep each item's weightiest terms. Return None if no two items share one."""
     terms = (
-        pl.DataFrame({"term": pl.Series(map(_terms, items), dtype=pl.List(pl.String))})
+        pl.DataFrame({"term": pl.Series(map(item_tokens, items), dtype=pl.List(pl.String))})
         .with_row_index("row")
         .explode("term")
         .drop_nulls()
@@ -40,11 +40,3 @@ def count_terms(items: Sequence[Item]) -> ItemTerms | None:
     terms_NT[cells], weights_NT[cells] = terms["number"].to_numpy(), terms["weight"].to_numpy()
     weights_NT /= np.maximum(np.linalg.norm(weights_NT, axis=1, keepdims=True), 1e-12)
     return ItemTerms(terms_NT, weights_NT)
-
-
-def _terms(item: Item) -> list[str]:
-    terms = content_tokens(item.title, item.categories)
-    for name, value in (item.attributes or {}).items():
-        if isinstance(value, str | tuple | list):
-            terms += [f"attribute:{name}={text}" for text in ([value] if isinstance(value, str) else value)]
-    return list(dict.fromkeys(terms))

@@ -25,8 +25,7 @@ MAX_REPEATS = 8
 """Only a user's newest so many events on an item count, so no user decides what goes with it."""
 _MAX_GROUP = 100
 _STEPS = np.arange(1, 11)
-_MOST_NEIGHBOURS = 100
-_MOST_IN_BASKETS = 300
+_MOST_KEPT = 300
 _FEWEST_KEPT = 10
 _MAX_ENTRIES = 8_000_000
 _SAMPLED_ITEMS = 200
@@ -46,14 +45,14 @@ def count_neighbours(sequences: Sequences, deadline: float = math.inf) -> Neighb
         _Groups(distinct, np.diff(distinct.users, prepend=-1) != 0).shared,
     ]
     counts = [_levelled(_damped(count, bounded, own=0.5, other=0.3), bounded) for count in counts]
-    return _strongest(NeighbourTable, counts, bounded, _MOST_NEIGHBOURS, deadline)
+    return _strongest(NeighbourTable, counts, bounded, deadline)
 
 
 def count_baskets(sequences: Sequences, deadline: float = math.inf) -> BasketTable:
     """Only what two items share beyond chance counts, so a bag that is in every basket goes with nothing."""
     bounded = newest_repeats(sequences, MAX_REPEATS)
     count = _damped(_Groups(bounded, visit_starts(bounded)).shared_beyond_chance, bounded, own=0.75, other=0)
-    return _strongest(BasketTable, [count], bounded, _MOST_IN_BASKETS, deadline)
+    return _strongest(BasketTable, [count], bounded, deadline)
 
 
 def newest_repeats(sequences: Sequences, limit: int) -> Sequences:
@@ -140,14 +139,14 @@ def _blocks(items: Indices, sequences: Sequences) -> Iterator[Indices]:
 
 
 def _strongest(
-    table: type[_Table], counts: Sequence[_Count], sequences: Sequences, most: int, deadline: float
+    table: type[_Table], counts: Sequence[_Count], sequences: Sequences, deadline: float
 ) -> _Table:
     """Keep the cells of each row whose counts have the highest sum.
 
     The most popular items come first. Those that the deadline, on the monotonic clock, cuts off have no links.
     """
     item_count = len(sequences.item_ids)
-    keep = int(np.clip(_MAX_ENTRIES // item_count, _FEWEST_KEPT, most))
+    keep = int(np.clip(_MAX_ENTRIES // item_count, _FEWEST_KEPT, _MOST_KEPT))
     popular_order = PopularOrder(sequences.item_counts.astype(np.float32))
     owners, rows = [np.array([-1], np.int32)], [np.zeros(1, np.int32)]
     strengths = [np.zeros((1, len(counts)), np.float32)]

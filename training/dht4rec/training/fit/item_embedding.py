@@ -1,4 +1,4 @@
-"""The items' vectors while they are trained: one part from the id, and one from title and categories."""
+"""The items' vectors while they are trained: one part from the id, and one from what describes the item."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,7 +8,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dht4rec.model.catalogue.content import ContentTables, content_tokens
+from dht4rec.model.catalogue.content import (
+    MAX_ATTRIBUTE_TOKENS,
+    ContentTables,
+    attribute_tokens,
+    content_tokens,
+    item_tokens,
+)
 from dht4rec.model.catalogue.item import Item
 
 MAX_VOCABULARY = 50_000
@@ -16,7 +22,7 @@ MAX_VOCABULARY = 50_000
 
 def choose_tokens(items: Sequence[Item]) -> list[str]:
     """The commonest tokens. One that a single item has would only repeat that item's id."""
-    counts = Counter(token for item in items for token in content_tokens(item.title, item.categories))
+    counts = Counter(token for item in items for token in item_tokens(item))
     return [token for token, count in counts.most_common(MAX_VOCABULARY) if count > 1]
 
 
@@ -40,6 +46,7 @@ class ItemEmbedding(nn.Module):
         rows = {token: row for row, token in enumerate(tokens)}
         known = [
             [rows[token] for token in content_tokens(item.title, item.categories) if token in rows]
+            + [rows[token] for token in attribute_tokens(item) if token in rows][:MAX_ATTRIBUTE_TOKENS]
             for item in items
         ]
         counts = np.array([len(item_rows) for item_rows in known])

@@ -14,7 +14,7 @@ from dht4rec.model.ranking.reasons.wording import NEW, POPULAR, TRENDING, UNEXPL
 from dht4rec.model.retrieval.selection import joined, without
 from dht4rec.model.runtimes.interest_vectors import InterestVectors
 
-OWN_PAST = ("past", "repeat")
+OWN_PAST = ("past", "roles", "repeat")
 _ABOUT_THE_ITEM = ("live", "item")
 """These add something to any item that has had an event, so only what they add beyond the usual is a cause."""
 _USUAL_ITEMS = slice(8, 128, 16)
@@ -116,6 +116,7 @@ class Causes:
 
 _EXPLAINERS: dict[str, Callable[[Causes, int], ItemReason | None]] = {
     "past": Causes._again,
+    "roles": Causes._again,
     "repeat": Causes._again,
     "network": Causes._network,
     "neighbours": Causes._neighbours,

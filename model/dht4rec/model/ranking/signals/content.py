@@ -5,7 +5,7 @@ import numpy as np
 from dht4rec.model.catalogue.string_table import Rows
 from dht4rec.model.ranking.context import Context
 from dht4rec.model.ranking.signals.group import SignalGroup
-from dht4rec.model.ranking.signals.neighbours import SPAN_WEIGHTS, SPANS, recent_rows
+from dht4rec.model.ranking.signals.neighbours import SPAN_SHARES, SPANS, recent_rows
 from dht4rec.model.trained.blend import Floats
 from dht4rec.model.trained.item_terms import TERM_COUNT, ItemTerms
 
@@ -21,8 +21,7 @@ def _read(context: Context, rows: Rows) -> Floats:
     columns[terms_ET.ravel()] = np.arange(1, terms_ET.size + 1)
     by_event = np.zeros((len(recent), terms_ET.size + 1))
     by_event[np.arange(len(recent))[:, None], columns.take(terms_ET)] = weights_ET
-    spans_SE = SPAN_WEIGHTS[:, : len(recent)]
-    profiles = spans_SE @ by_event / spans_SE.sum(axis=1, keepdims=True)
+    profiles = SPAN_SHARES[len(recent)] @ by_event
     shared_SKT = profiles.take(columns.take(table.terms_NT.take(rows, axis=0, mode="clip")), axis=1)
     signals_SK: Floats = np.vecdot(shared_SKT, table.weights_NT.take(rows, axis=0, mode="clip"))
     return np.sqrt(signals_SK)

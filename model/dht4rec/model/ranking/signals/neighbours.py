@@ -14,6 +14,11 @@ RECENT_EVENTS = 20
 SPANS = ("last", "last_few", "recent")
 SPAN_WEIGHTS = np.array([[0.0], [0.7], [0.97]]) ** np.arange(RECENT_EVENTS)
 """For each span, the weight of each event, the newest first."""
+SPAN_SHARES = {
+    events: SPAN_WEIGHTS[:, :events] / SPAN_WEIGHTS[:, :events].sum(axis=1, keepdims=True)
+    for events in range(1, RECENT_EVENTS + 1)
+}
+"""By the number of events: the same weights, adding up to 1."""
 
 
 def recent_rows(context: Context) -> Rows:
@@ -46,9 +51,9 @@ def _strengths(context: Context, rows: Rows) -> NDArray[np.float32]:
 def _read(context: Context, rows: Rows) -> Floats:
     strengths_EKR = _strengths(context, rows)
     events = len(strengths_EKR)
-    sums = SPAN_WEIGHTS[:, :events] @ strengths_EKR.reshape(events, -1)
+    sums = SPAN_SHARES[events] @ strengths_EKR.reshape(events, -1)
     sums = sums.reshape(len(SPANS), len(rows), len(RELATIONS)).transpose(0, 2, 1)
-    signals_SK: Floats = np.log1p(4 * sums).reshape(len(SPANS) * len(RELATIONS), len(rows))
+    signals_SK: Floats = np.log1p(12 * sums).reshape(len(SPANS) * len(RELATIONS), len(rows))
     return signals_SK
 
 

@@ -1,7 +1,6 @@
 """Every source by name, and how their candidates are gathered."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 
 from dht4rec.model.catalogue.string_table import NO_ROWS, Rows
 from dht4rec.model.ranking.context import Context
@@ -42,17 +41,14 @@ def gather_candidates(
     A query's own candidates replace the sources.
     """
     found = [NO_ROWS if selection.candidates is None else selection.candidates for selection in selections]
-    if searched := [
-        position for position, selection in enumerate(selections) if selection.candidates is None
-    ]:
-        asking = [contexts[position] for position in searched]
-        remaining = [replace(selections[position]) for position in searched]
-        for name, depth in depths.items():
-            for position, selection in zip(searched, remaining, strict=True):
-                selection.k = max(depth, selections[position].k // (2 if name in _COUNTING else 1))
-            for position, selection, rows in zip(
-                searched, remaining, SOURCES[name](asking, remaining), strict=True
-            ):
-                found[position] = joined(found[position], rows)
-                selection.excluded = joined(selection.excluded, rows)
+    searched = [position for position, selection in enumerate(selections) if selection.candidates is None]
+    asking = [contexts[position] for position in searched]
+    for name, depth in depths.items() if searched else ():
+        share, remaining = 2 if name in _COUNTING else 1, []
+        for position in searched:
+            whole = selections[position]
+            excluded = joined(whole.excluded, found[position])
+            remaining.append(Selection(max(depth, whole.k // share), whole.filter, excluded))
+        for position, rows in zip(searched, SOURCES[name](asking, remaining), strict=True):
+            found[position] = joined(found[position], rows)
     return found
