@@ -95,7 +95,7 @@ def busy_shop(tmp_path_factory):
     vectors = np.vstack(
         [
             model.table.vectors,
-            *model.part(ContentTables).vectors_of(added)[0],
+            *model.part(ContentTables).vectors_of(added, {})[0],
         ]
     )
     return (

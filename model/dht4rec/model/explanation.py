@@ -52,26 +52,29 @@ def whole_tree(context: Context, network: InterestVectors) -> InterestTree | Non
     older_DL = block_starts(catalogue.vectors_at(events.rows[:unread]), gaps, context.model.config)
     starts_DL = np.hstack([older_DL, trace.starts_DL])
     weights_DL = np.pad(trace.weights_DL, [(0, 0), (unread, 0)])
-    return build_tree(catalogue.items_at(events.rows), events.timestamps_ms, starts_DL, weights_DL, unread)
+    items, by_phrases = catalogue.items_at(events.rows), not _is_from_0_1(context)
+    return build_tree(items, events.timestamps_ms, starts_DL, weights_DL, unread, by_phrases=by_phrases)
 
 
 def _is_from_0_1(context: Context) -> bool:
-    """Such a model has no roles. Its `because` stays what it was."""
+    """Such a model has no roles. Its `because` and its labels stay what they were."""
     return not context.model.event_roles.by_type
 
 
 def _window_tree(context: Context, network: InterestVectors) -> InterestTree:
     catalogue, window, known = context.catalogue, context.events.window, context.trace
-    items = catalogue.items_at(window.rows)
+    items, by_phrases = catalogue.items_at(window.rows), not _is_from_0_1(context)
 
     def build() -> InterestTree:
         trace = known or network.interests(catalogue, [window], [True]).traces[0]
-        return build_tree(items, window.timestamps_ms, trace.starts_DL, trace.weights_DL)
+        return build_tree(
+            items, window.timestamps_ms, trace.starts_DL, trace.weights_DL, by_phrases=by_phrases
+        )
 
     if known:
         return build()
     return InterestTree(
-        context.model.config.scales, items, window.timestamps_ms.tolist(), DeferredRoots(build)
+        context.model.config.scales, items, window.timestamps_ms.tolist(), DeferredRoots(build), 0, by_phrases
     )
 
 

@@ -55,3 +55,9 @@ def test_ids_stand_in_for_missing_and_blank_titles():
 def test_what_the_whole_run_has_comes_before_a_rarer_category_of_half_of_it():
     run = [("A", "Horror", "Comedy"), ("B", "Horror", "Comedy"), ("C", "Horror"), ("D", "Horror")]
     assert label(run, [("E", "Horror"), ("F", "Horror"), ("G", "Drama")]) == "Horror, Comedy"
+
+
+def test_words_that_stand_together_stay_together_but_not_on_an_old_model():
+    items = [Item("1", "HAND WARMER OWL"), Item("2", "RED HAND WARMER"), Item("3", "VASE")]
+    labels = [Labeller(items, by_phrases=by_phrases).label(0, 2) for by_phrases in (True, False)]
+    assert labels == ["Hand Warmer", "Hand, Warmer"]

@@ -1,10 +1,10 @@
 import pytest
 
 from dht4rec.model import Item
-from dht4rec.model.explain.phrases import calmed, shared_phrases
+from dht4rec.model.explain.phrases import calmed, plurals_of, shared_phrases
 from tests.support.models import random_model
 
-TABLE = random_model(items=[Item("1", "Set of 3 bags"), Item("2", "Christmas mug")]).table
+PLURALS = plurals_of(random_model(items=[Item("1", "Set of 3 bags"), Item("2", "Christmas mug")]).table)
 
 
 @pytest.mark.parametrize(
@@ -24,12 +24,12 @@ TABLE = random_model(items=[Item("1", "Set of 3 bags"), Item("2", "Christmas mug
     ],
 )
 def test_titles_are_named_by_what_they_share(titles, name):
-    assert shared_phrases(titles.split("; "), [], TABLE) == name
+    assert shared_phrases(titles.split("; "), [], PLURALS) == name
 
 
 def test_a_phrase_that_all_other_titles_have_names_nothing():
     titles = ["Acme kettle", "Acme steel kettle", "Acme pan"]
-    assert shared_phrases(titles, ["Acme tent", "Acme rope"], TABLE) == "Kettle"
+    assert shared_phrases(titles, ["Acme tent", "Acme rope"], PLURALS) == "Kettle"
 
 
 def test_only_whole_titles_in_capitals_are_calmed():

@@ -348,8 +348,8 @@ class _Change:
         if self._values:
             new.columns = old.columns.updated(self._values)
         for name in old._content.attribute_names if old._content else ():
-            for row in self._values.get(name, ()):
-                if row >= old.trained_count and row not in self._new_content:
+            for row in sorted(self._values.get(name, {}).keys() - self._new_content.keys()):
+                if row >= old.trained_count:
                     self._new_content[row] = new.item_at(row)
         if self._new_content or self._row_count > len(old.available):
             self._renew_vectors(new)
@@ -359,13 +359,8 @@ class _Change:
         old, rows = self._old, _rows(self._new_content)
         vectors, known = old.table.vectors[:0], np.zeros(len(rows), np.bool_)
         if old._content:
-            items = list(self._new_content.values())
-            if names := [name for name in old._content.attribute_names if name in new.columns]:
-                described = zip(items, new.columns.attributes_at(rows, names), strict=True)
-                items = [
-                    Item(item.item_id, item.title, item.categories, None, each) for item, each in described
-                ]
-            vectors, known = old._content.vectors_of(items)
+            attributes = {name: new.columns.values_at(name, rows) for name in old._content.attribute_names}
+            vectors, known = old._content.vectors_of(list(self._new_content.values()), attributes)
             vectors = vectors if known.all() else vectors[known]
         positions = rows - old.trained_count
         new.has_vector = with_entries(old.has_vector, self._row_count, rows, known)

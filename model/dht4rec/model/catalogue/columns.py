@@ -128,8 +128,8 @@ class CodedColumn(Column):
         return self.codes.take(rows, mode="clip")
 
     def values_at(self, rows: Rows) -> list[Any]:
-        vocabulary = self._vocabulary
-        return [None if code == UNKNOWN else vocabulary[code] for code in self.codes_at(rows).tolist()]
+        codes, vocabulary = self.codes_at(rows).tolist(), self._vocabulary
+        return [*map({code: vocabulary[code] for code in set(codes) if code != UNKNOWN}.get, codes)]
 
     def where(self, holds: Callable[[Any], bool]) -> Mask:
         """This runs Python once for each distinct value."""

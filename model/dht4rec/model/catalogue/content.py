@@ -2,16 +2,18 @@
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
-from typing import ClassVar, Self
+from itertools import chain, islice, repeat
+from operator import add, itemgetter
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from dht4rec.model.catalogue.item import Item
-from dht4rec.model.catalogue.string_table import Arrays, Rows, Texts
+from dht4rec.model.catalogue.string_table import UNKNOWN, Arrays, Texts
 
 MAX_TOKENS = 32
 MAX_ATTRIBUTE_TOKENS = 16
@@ -63,39 +65,49 @@ class ContentTables:
         vectors, bias = np.asarray(self.vectors, np.float32), np.array(self.bias, np.float32)
         return {**Texts.pack("tokens", self.tokens), "vectors": vectors, "bias": bias}
 
-    def vectors_of(self, items: Sequence[Item]) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
-        """Return the sums of the known tokens' vectors over the root of their number, and which items have any."""
+    def vectors_of(
+        self, items: Sequence[Item], attributes: Mapping[str, Sequence[Any]]
+    ) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
+        """Return the sums of the known tokens' vectors over the root of their number, and which items have any.
+
+        `attributes` has each item's value by name. A start may bring hundreds of
+        thousands of items, so each step is one pass over a field.
+        """
+        of_attributes: Iterator[tuple[int, ...]] = repeat((), len(items))
+        for name, values in sorted(attributes.items()):
+            of_attributes = map(add, of_attributes, map(cache(partial(self._attribute_rows, name)), values))
+        of_attributes = map(itemgetter(slice(MAX_ATTRIBUTE_TOKENS)), of_attributes)
+
         vectors = np.zeros((len(items), self.vectors.shape[1]), np.float32)
         known = np.zeros(len(items), np.bool_)
         for first in range(0, len(items), _ITEMS_AT_ONCE):
-            tokens, counts = self._tokens_of(items[first : first + _ITEMS_AT_ONCE])
-            starts, known[first : first + len(counts)] = counts.cumsum() - counts, counts > 0
+            piece = items[first : first + _ITEMS_AT_ONCE]
+            parts = [*chain(*zip(*self._content_rows(piece), islice(of_attributes, len(piece)), strict=True))]
+            tokens = np.array([*chain(*parts)], np.int64)
+            owners = (np.arange(len(parts)) // 3).repeat([*map(len, parts)])[tokens != UNKNOWN]
+            tokens, counts = tokens[tokens != UNKNOWN], np.bincount(owners, minlength=len(piece))
+            starts, known[first : first + len(piece)] = counts.cumsum() - counts, counts > 0
             for count in set(counts.tolist()) - {0}:
                 alike = (counts == count).nonzero()[0]
                 tokens_TN = tokens[starts[alike] + np.arange(count)[:, None]]
                 vectors[first + alike] = self.vectors.take(tokens_TN, axis=0).sum(axis=0) / math.sqrt(count)
         return vectors, known
 
-    def _tokens_of(self, items: Sequence[Item]) -> tuple[Rows, Rows]:
-        """Return the known tokens' rows for one item after another, and how many each has."""
-        of_categories, word_row = cache(partial(self._token_rows, None)), self._word_rows.get
-        tokens: list[int | None] = []
-        ends = [0]
-        for item in items:
-            title, categories = (item.title or "").casefold(), item.categories or ()
-            words = (_ASCII_WORD if title.isascii() else _WORD).findall(title)
-            if len(words) + len(categories) > MAX_TOKENS:
-                tokens += self._token_rows(item.title, categories)
-            else:
-                found = dict.fromkeys(map(word_row, words))
-                found.pop(None, None)
-                tokens += of_categories(categories)
-                tokens += found
-            if item.attributes and self.attribute_names:
-                known = [self._rows[token] for token in attribute_tokens(item) if token in self._rows]
-                tokens += known[:MAX_ATTRIBUTE_TOKENS]
-            ends.append(len(tokens))
-        return np.array(tokens, np.int64), np.diff(ends)
+    def _content_rows(self, items: Sequence[Item]) -> tuple[list[Collection[int]], list[Collection[int]]]:
+        """Return each item's rows for its categories, and for its words, among which may be UNKNOWN."""
+        titles = [(item.title or "").casefold() for item in items]
+        words = [*map((_ASCII_WORD if "".join(titles).isascii() else _WORD).findall, titles)]
+        categories = [item.categories or () for item in items]
+        of_categories: list[Collection[int]] = [*map(cache(partial(self._token_rows, None)), categories)]
+        word_row, unknown = self._word_rows.get, repeat(UNKNOWN)
+        of_words: list[Collection[int]] = [dict.fromkeys(map(word_row, each, unknown)) for each in words]
+        for at in (np.add([*map(len, words)], [*map(len, categories)]) > MAX_TOKENS).nonzero()[0].tolist():
+            of_categories[at], of_words[at] = self._token_rows(items[at].title, categories[at]), ()
+        return of_categories, of_words
+
+    def _attribute_rows(self, name: str, value: Any) -> tuple[int, ...]:
+        tokens = attribute_tokens(Item("", attributes={name: value}))
+        return tuple(self._rows[token] for token in tokens if token in self._rows)
 
     @cached_property
     def attribute_names(self) -> list[str]:

@@ -51,17 +51,24 @@ def group_events(catalogue: Catalogue, events: EventColumns, rule: MergeRule) ->
     """
     if not len(events.rows):
         return []
-    rows, item_L, counts = np.unique(events.rows, return_inverse=True, return_counts=True)
+    rows, from_end, item_L, counts = np.unique(
+        events.rows[::-1], return_index=True, return_inverse=True, return_counts=True
+    )
+    item_L = item_L[::-1]
     vectors = catalogue.vectors_at(rows)
     directions = TasteSpace.of(catalogue.table).directions(vectors)
     directions_LF = directions[item_L]
-    scales = blocks_by_scale(vectors[item_L], gap_buckets(events.timestamps_ms), rule)
-    starts_N = next(starts for starts in islice(scales, _LOWEST_SCALE, None) if len(starts) <= _MOST_NODES)
-
     # The tenth event on an item says less about the user's taste than an event on a tenth item.
-    weights_L = (counts**-0.5).astype(np.float32)[item_L]
+    weights = np.sqrt(counts, dtype=np.float32)
+    directions *= weights[:, None]
+
+    # With each item only where it came last, a history that repeats itself is joined from finer nodes.
+    newest = np.sort(len(item_L) - 1 - from_end)
+    items = item_L[newest]
+    scales = blocks_by_scale(vectors[items], gap_buckets(events.timestamps_ms[newest]), rule)
+    starts_N = next(starts for starts in islice(scales, _LOWEST_SCALE, None) if len(starts) <= _MOST_NODES)
     sums_NF, sizes_N = _join(
-        np.add.reduceat(directions_LF * weights_L[:, None], starts_N), np.add.reduceat(weights_L, starts_N)
+        np.add.reduceat(directions[items], starts_N), np.add.reduceat(weights[items], starts_N)
     )
     kept = np.argsort(-sizes_N, kind="stable")[:MAX_INTERESTS]
     kept = kept[sizes_N[kept] >= min(_LEAST_EVENTS, sizes_N.max())]
@@ -71,7 +78,6 @@ def group_events(catalogue: Catalogue, events: EventColumns, rule: MergeRule) ->
     cells_LI = item_L[:, None] * len(kept) + np.arange(len(kept))
     interest_of_item = np.bincount(cells_LI.ravel(), votes_LI.ravel()).reshape(-1, len(kept)).argmax(axis=1)
 
-    directions *= np.sqrt(counts, dtype=np.float32)[:, None]
     directions_IF = unit(
         np.equal.outer(np.arange(len(kept)), interest_of_item).astype(np.float32) @ directions
     )

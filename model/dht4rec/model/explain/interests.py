@@ -8,11 +8,12 @@ from dht4rec.model.catalogue.catalogue import Catalogue
 from dht4rec.model.catalogue.string_table import Rows
 from dht4rec.model.explain.grouping import Group
 from dht4rec.model.explain.labels import Terms, item_name
-from dht4rec.model.explain.phrases import calmed, shared_phrases
+from dht4rec.model.explain.phrases import calmed, plurals_of, shared_phrases
 from dht4rec.model.inputs.windows import EventColumns
 
 _NAMING_ITEMS = 16
 """An interest is named after this many of its most typical items, which bounds the cost too."""
+_LEAST_SHARE_BESIDE_CATEGORIES = 1 / 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +60,10 @@ def interest_labels(catalogue: Catalogue, rows_by_interest: Sequence[Rows]) -> I
         """Yield the names that would do, the best first."""
         if category := " and ".join(categories.telling(start, end)):
             yield category
-        if phrases := shared_phrases(titles[start:end], titles[:start] + titles[end:], catalogue.table):
+        # Beside categories, a phrase that two titles happen to share is the poorer name.
+        least_share = _LEAST_SHARE_BESIDE_CATEGORIES if every_item[start].categories else 0
+        others = titles[:start] + titles[end:]
+        if phrases := shared_phrases(titles[start:end], others, plurals_of(catalogue.table), least_share):
             yield phrases
         first = calmed(item_name(every_item[start]))
         if category:

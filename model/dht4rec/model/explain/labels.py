@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 from itertools import chain
 
 from dht4rec.model.catalogue.item import Item
+from dht4rec.model.explain.phrases import EMPTY_WORDS, shared_phrases
 
 _MOST_TERMS = 2
 _LEAST_SHARE = 1 / 3
@@ -18,11 +19,6 @@ _ELSEWHERE_DISCOUNT = 0.5
 _LEAST_LEAD = 0.2
 
 _WORD = re.compile(r"[^\W\d_]{3,}(?:['\u2019][^\W\d_]+)?")
-EMPTY_WORDS = frozenset(
-    {"and", "are", "for", "from", "into", "not", "our", "that", "the", "this", "was", "with", "you", "your"}
-    | {"das", "del", "der", "des", "die", "ein", "les", "los", "mit", "und", "une", "van", "von"}
-    | {"iii", "pack", "part", "set"}
-)
 
 
 def item_name(item: Item) -> str:
@@ -33,8 +29,9 @@ def item_name(item: Item) -> str:
 class Labeller:
     """Labels the runs of one window: by categories, else by title words, else by their items."""
 
-    def __init__(self, items: Sequence[Item]) -> None:
-        self._items = items
+    def __init__(self, items: Sequence[Item], *, by_phrases: bool = False) -> None:
+        """Without `by_phrases` titles give single words, as in release 0.1.0: "Hot, Water"."""
+        self._items, self._by_phrases = items, by_phrases
 
     def label(self, start: int, end: int) -> str:
         """Return the label of the events from `start` up to, but not including, `end`."""
@@ -45,9 +42,16 @@ class Labeller:
         newest, *others = names.values()
         if not others:
             return f"{newest} \N{MULTIPLICATION SIGN}{end - start}"
-        if terms := self._categories.telling(start, end) or self._words.telling(start, end):
-            return ", ".join(terms)
+        if shared := ", ".join(self._categories.telling(start, end)) or self._in_titles(start, end):
+            return shared
         return f"{others[0]} + {newest}" if len(others) == 1 else f"{newest} + {len(others)} more"
+
+    def _in_titles(self, start: int, end: int) -> str:
+        if self._by_phrases:
+            return shared_phrases(
+                [item.title or "" for item in self._items[start:end]], least_share=_LEAST_SHARE
+            )
+        return ", ".join(self._words.telling(start, end))
 
     @cached_property
     def _categories(self) -> "Terms":

@@ -2,14 +2,13 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from functools import lru_cache
 from itertools import chain
 from string import capwords
 from weakref import WeakKeyDictionary
 
 from dht4rec.model.catalogue.item_table import ItemTable
-from dht4rec.model.explain.labels import EMPTY_WORDS
 
 Phrase = tuple[str, ...]
 """Words in lower case."""
@@ -23,6 +22,11 @@ _ENOUGH_SHARE = 1 / 2
 """A phrase that describes less of the items takes a second beside it."""
 _TOKEN = re.compile(r"""[^\s.,;:!?()\[\]"/+&|]+|\S""")
 _PLURAL = re.compile(r"\b\w+s\b")
+EMPTY_WORDS = frozenset(
+    {"and", "are", "for", "from", "into", "not", "our", "that", "the", "this", "was", "with", "you", "your"}
+    | {"das", "del", "der", "des", "die", "ein", "les", "los", "mit", "und", "une", "van", "von"}
+    | {"iii", "pack", "part", "set"}
+)
 _VARIANTS = frozenset(
     {"black", "blue", "brown", "gold", "green", "grey", "ivory", "pink", "red", "silver", "white", "yellow"}
     | {"assorted", "colour", "design", "large", "medium", "mini", "small"}
@@ -35,16 +39,24 @@ _QUALITIES = frozenset(
 """These can start a name, but are none."""
 
 
-def shared_phrases(titles: Sequence[str], other_titles: Sequence[str], table: ItemTable) -> str:
+def shared_phrases(
+    titles: Sequence[str],
+    other_titles: Sequence[str] = (),
+    plurals: Container[str] = (),
+    least_share: float = 0,
+) -> str:
     """Return the one or two phrases that best set the titles apart from the others, or nothing."""
     titles = list(dict.fromkeys(titles))
-    if not (first := _best_phrase(titles, other_titles, len(titles))):
+    least_counts = max(least_share, _LEAST_WORD_SHARE) * len(titles), least_share * len(titles)
+    if not (first := _best_phrase(titles, other_titles, *least_counts)):
         return ""
     names = [_as_written(first, titles)]
     rest = [title for title in titles if set(first).isdisjoint(_words(title.lower()))]
-    if len(rest) > _ENOUGH_SHARE * len(titles) and (second := _best_phrase(rest, other_titles, len(titles))):
+    if len(rest) > _ENOUGH_SHARE * len(titles) and (
+        second := _best_phrase(rest, other_titles, *least_counts)
+    ):
         names.append(_as_written(second, rest))
-    names = [f"{name}s" if f"{name.lower()}s" in _plurals(table) else name for name in names]
+    names = [f"{name}s" if f"{name.lower()}s" in plurals else name for name in names]
     return (", " if any(" and " in name for name in names) else " and ").join(names)
 
 
@@ -60,7 +72,7 @@ def calmed(text: str) -> str:
 _PLURALS: WeakKeyDictionary[ItemTable, frozenset[str]] = WeakKeyDictionary()
 
 
-def _plurals(table: ItemTable) -> frozenset[str]:
+def plurals_of(table: ItemTable) -> frozenset[str]:
     """People like "Bags", not "Bag". Only the catalogue can tell which words take an s."""
     if table not in _PLURALS:
         titles = (table.read_item(row).title or "" for row in table.popular_rows[:_SAMPLED_ITEMS].tolist())
@@ -68,12 +80,14 @@ def _plurals(table: ItemTable) -> frozenset[str]:
     return _PLURALS[table]
 
 
-def _best_phrase(titles: Sequence[str], other_titles: Sequence[str], total: int) -> Phrase:
+def _best_phrase(
+    titles: Sequence[str], other_titles: Sequence[str], least_of_word: float, least: float
+) -> Phrase:
     """Of equals, that of the earliest title."""
     scores = {
         phrase: (count - 1) * _WORTH_BY_LENGTH[len(phrase)]
         for phrase, count in Counter(chain.from_iterable(map(_phrases, titles))).items()
-        if count >= 2 and (len(phrase) > 1 or count >= _LEAST_WORD_SHARE * total)
+        if count >= 2 and count >= (least if len(phrase) > 1 else least_of_word)
     }
     for phrase in sorted(scores, key=scores.__getitem__, reverse=True):
         if not other_titles or not all(phrase in _phrases(title) for title in other_titles):

@@ -49,6 +49,8 @@ class InterestTree:
     roots: Sequence[Node]
     unread: int = 0
     """How many of the events come before the network's window. Their nodes have the weight 0."""
+    by_phrases: bool = False
+    """See `Labeller`."""
 
     @property
     def length(self) -> int:
@@ -75,7 +77,7 @@ class InterestTree:
 
     @cached_property
     def _labeller(self) -> Labeller:
-        return Labeller(self.items)
+        return Labeller(self.items, by_phrases=self.by_phrases)
 
     def _node_json(self, node: Node) -> dict[str, Any]:
         fields: dict[str, Any] = {
@@ -119,6 +121,8 @@ def build_tree(
     starts_DL: NDArray[np.bool_],
     weights_DL: NDArray[np.floating[Any]],
     unread: int = 0,
+    *,
+    by_phrases: bool = False,
 ) -> InterestTree:
     """Build a tree from the network's outputs, with the padding cut off.
 
@@ -131,7 +135,7 @@ def build_tree(
     level = [Node(0, event, event + 1, weight) for event, weight in enumerate(weights[0])]
     for scale in range(1, len(starts)):
         level = _merge(level, scale, starts[scale], weights[scale])
-    return InterestTree(len(starts), items, np.asarray(timestamps_ms).tolist(), level, unread)
+    return InterestTree(len(starts), items, np.asarray(timestamps_ms).tolist(), level, unread, by_phrases)
 
 
 def _merge(below: list[Node], scale: int, starts: list[bool], weights: list[float]) -> list[Node]:

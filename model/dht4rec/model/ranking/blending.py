@@ -37,6 +37,9 @@ class SignalReader:
         ends = list(accumulate(len(group.names) for group in self._groups.values()))
         self.spans = dict(zip(self._groups, map(slice, [0, *ends], ends), strict=True))
         """Where each group lies among the signals."""
+        groups_S = np.searchsorted(ends, np.arange(len(self.signals)), side="right")
+        self.kept_SG = np.not_equal.outer(groups_S, np.arange(len(ends) + 1)).astype(np.float64)
+        """A column for each group, which silences it, and a last one that silences none."""
 
     def __call__(self, context: Context, rows: Rows) -> Floats:
         return np.concatenate(
@@ -66,13 +69,9 @@ class BlendRanker:
 
     def contributions(self, context: Context, rows: Rows) -> dict[str, NDArray[np.float32]]:
         scorer, read = self._choose(context)
-        signals_SK, added = read(context, rows), {}
-        scores = scorer(signals_SK)
-        for name, span in read.spans.items():
-            silenced_SK = signals_SK.copy()
-            silenced_SK[span] = 0
-            added[name] = (scores - scorer(silenced_SK)).astype(np.float32)
-        return added
+        silenced_SGK = read(context, rows)[:, None] * read.kept_SG[..., None]
+        scores_GK = scorer(silenced_SGK.reshape(len(silenced_SGK), -1)).reshape(-1, len(rows))
+        return dict(zip(read.spans, (scores_GK[-1] - scores_GK[:-1]).astype(np.float32), strict=True))
 
     def _choose(self, context: Context) -> tuple[Scorer, SignalReader]:
         return self._live if context.once(live_traffic) else self._quiet

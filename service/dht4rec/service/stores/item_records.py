@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
-from dht4rec.model.catalogue.item import Item
+from dht4rec.model.catalogue.item import Item, items_of
 
 _ATTRIBUTE = "attributes."
 """Starts the name of a suggested attribute."""
@@ -63,7 +63,7 @@ def decode_items(stored: Sequence[tuple[str, bytes, bytes]]) -> list[Item]:
         lines = [] if extras[position] == DELETED.extras else extras[position].split(b"\n")
         posted[position] = b"\n".join([line for line in lines if line[0] != _TILDE])
         suggested[position] = b"\n".join([line[1:] for line in lines if line[0] == _TILDE])
-    items = list(map(Item, ids, titles, categories, available, _decode_lines(posted)))
+    items = items_of(ids, titles, categories, available, _decode_lines(posted))
     for position, values in zip(suggested, _decode_lines(list(suggested.values())), strict=True):
         item = items[position]
         if stored[position][1:] == DELETED:

@@ -9,7 +9,7 @@ from dht4rec.model.catalogue.string_table import UNKNOWN, Rows
 from dht4rec.model.query import ItemReason
 from dht4rec.model.ranking.context import Context
 from dht4rec.model.ranking.reasons import evidence
-from dht4rec.model.ranking.reasons.support import NetworkSupport
+from dht4rec.model.ranking.reasons.support import NetworkSupport, Supporters
 from dht4rec.model.ranking.reasons.wording import NEW, POPULAR, TRENDING, UNEXPLAINED, Wording
 from dht4rec.model.retrieval.selection import joined, without
 from dht4rec.model.runtimes.interest_vectors import InterestVectors
@@ -49,8 +49,8 @@ class Causes:
         return NetworkSupport(self._context, self._rows, self._vectors)
 
     @cached_property
-    def _supporters(self) -> list[list[int]]:
-        return self.support.supporters() if self._has_support else [[] for _ in self._rows]
+    def _supporters(self) -> list[Supporters]:
+        return self.support.supporters() if self._has_support else [Supporters([], 0)] * len(self._rows)
 
     def reasons(self) -> list[ItemReason]:
         amounts = {group: added.tolist() for group, added in self.amounts.items() if group in _EXPLAINERS}
@@ -73,9 +73,10 @@ class Causes:
         return self._wording.again(row) if row in self._context.events.seen_rows else None
 
     def _network(self, place: int) -> ItemReason | None:
-        if self._rows[place] in (supporters := self._supporters[place]):
+        supporters, leading = self._supporters[place]
+        if int(self._rows[place]) in supporters:
             return self._again(place)
-        return self._wording.because_of(supporters) if supporters else None
+        return self._wording.because_of(supporters, leading) if supporters else None
 
     def _neighbours(self, place: int) -> ItemReason | None:
         return self._naming(self._wording.together, evidence.linked_events, place)
@@ -119,6 +120,7 @@ _EXPLAINERS: dict[str, Callable[[Causes, int], ItemReason | None]] = {
     "roles": Causes._again,
     "repeat": Causes._again,
     "network": Causes._network,
+    "closeness": Causes._network,
     "neighbours": Causes._neighbours,
     "together": Causes._baskets,
     "content": Causes._content,

@@ -5,6 +5,8 @@ the others would take a pass each. They are judged by what the network makes of 
 the item it is, against the events around it. Array names end in their axes: R recent events, P runs, K listed items.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from dht4rec.model.catalogue.string_table import UNKNOWN, Rows
@@ -24,6 +26,14 @@ _USUAL_R = 0.6**_AGES_R
 _ALONE_WEIGHT, _COSINE_WEIGHT = 0.12, 0.5
 """These bring both signs to the scale of a score."""
 _REFERENCE_ITEMS = 64
+_CLOSE_SHARE = 0.4
+
+
+class Supporters(NamedTuple):
+    rows: list[int]
+    """The items without which one of the list would score lower, the strongest first."""
+    leading: int
+    """1, or 2 if the second comes close to the first. A faint cause would only puzzle a shopper."""
 
 
 class NetworkSupport:
@@ -56,13 +66,14 @@ class NetworkSupport:
         else:
             self.by_event_RK[-1] = products[0, listed]  # Nothing else can have raised the item.
 
-    def supporters(self) -> list[list[int]]:
-        """For each row, the items without which it would score lower, the strongest first."""
-        recent, named = self._recent.tolist(), []
+    def supporters(self) -> list[Supporters]:
+        recent, found = self._recent.tolist(), []
         for supports in self.by_event_RK.T.tolist():
             strongest = sorted(zip(supports, recent, strict=True), reverse=True)[:MOST_NAMED]
-            named.append([*{row: None for support, row in strongest if support > LEAST_SUPPORT}])
-        return named
+            rows = [*{row: None for support, row in strongest if support > LEAST_SUPPORT}]
+            is_close = len(rows) > 1 and strongest[1][0] > _CLOSE_SHARE * strongest[0][0]
+            found.append(Supporters(rows, 1 + is_close))
+        return found
 
     def unopposed(self, named: Rows) -> Rows:
         """Take an item for each row, and drop those whose events the network counts against that row."""

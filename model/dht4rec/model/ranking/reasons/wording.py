@@ -22,8 +22,8 @@ UNEXPLAINED = ItemReason("interest", (), "Recommended for you")
 
 _VERBS = {Role.CONVERSION: "bought", Role.INTENT: "showed interest in", Role.VIEW: "viewed"}
 _PLAIN_VERB = "chose"
-_MOST_PRINTED = 2
-"""A third title would not fit under a card."""
+_LONGEST_PAIR = 60
+"""Two titles that are longer would not fit under a card."""
 
 
 class _Mention(NamedTuple):
@@ -48,16 +48,17 @@ class Wording:
         )
         return ItemReason("again", (item_id,), text)
 
-    def because_of(self, rows: Sequence[int]) -> ItemReason:
+    def because_of(self, rows: Sequence[int], leading: int) -> ItemReason:
         item_ids, names, verbs, _ = zip(*map(self._mention, rows), strict=True)
-        verb, *others = set(verbs[:_MOST_PRINTED])
+        printed = " and ".join(dict.fromkeys(names[:leading]))
+        if len(printed) > _LONGEST_PAIR:
+            printed, leading = names[0], 1
+        verb, *others = set(verbs[:leading])
         if verb is None or None in others:
             opening = "Related to"
         else:
             opening = "Because of your interest in" if others else f"Because you {verb}"
-        return ItemReason(
-            "interest", item_ids, f"{opening} {' and '.join(dict.fromkeys(names[:_MOST_PRINTED]))}"
-        )
+        return ItemReason("interest", item_ids, f"{opening} {printed}")
 
     def together(self, row: int) -> ItemReason:
         item, verb = self._context.catalogue.item_at(row), _VERBS.get(self._usual_role, "chosen")
