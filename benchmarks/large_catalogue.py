@@ -109,7 +109,11 @@ def main():
     print(f"{manifest.item_count:,} items, {manifest.index}, {', '.join(manifest.trained_parts)}")
     print(f"Verified, loaded and warm in {load_seconds:.2f} s. Longest wait: {longest_wait * 1e3:.0f} ms")
 
-    histories = new_histories(options.users, manifest.item_count)
+    histories = new_histories(2 * options.users, manifest.item_count)
+    # A process pays once for each page of the model's files that it touches. Other users come first for that.
+    histories, earlier = histories[: options.users], histories[options.users :]
+    for history in earlier:
+        indexed.recommend(history)
     on_sale = [model.table.read_item(row) for row in range(0, manifest.item_count, 100)]
     for recommender in (exact, indexed):
         recommender.update_items(Item(item.item_id, None, (*item.categories, "Sale")) for item in on_sale)

@@ -48,7 +48,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--items", type=int, default=1_000_000)
     parser.add_argument("--seconds", type=float, default=120, help="how long to train")
-    parser.add_argument("--blend", action="store_true", help="add a blend, to measure what it costs")
+    parser.add_argument("--blend", action=argparse.BooleanOptionalAction, default=True)
     options = parser.parse_args()
     print_machine()
 

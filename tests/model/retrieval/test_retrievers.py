@@ -53,7 +53,7 @@ def assert_finds_the_best(retriever, table, interests_BW, selections, may_miss=0
         allowed = np.setdiff1d(np.flatnonzero(selection.filter.mask), selection.excluded)
         best = allowed[np.argsort(-(table.vectors @ interest + table.biases)[allowed])[: selection.k]]
         assert len(set(rows)) == len(rows)
-        assert len(rows) >= len(best)
+        assert len(rows) == len(best)
         assert set(rows) <= set(allowed)
         assert len(set(best) - set(rows)) <= may_miss
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dht4rec.model.catalogue.string_table import Rows
-from dht4rec.model.retrieval.selection import Selection
+from dht4rec.model.retrieval.selection import Selection, without
 
 _FEWEST_GROUPS = 256
 _SMALLEST_GROUP = 12
@@ -15,11 +15,18 @@ _SMALLEST_GROUP = 12
 
 class Retriever(Protocol):
     def shortlist(self, interests_BW: NDArray[np.float32], selections: Sequence[Selection]) -> list[Rows]:
-        """For each interest vector, return allowed rows of trained items among which are the best k.
+        """For each interest vector, return the best k allowed rows of trained items.
 
-        They are distinct and in any order, and fewer than k only if fewer are allowed. The caller scores and
-        sorts them, so an item's score does not depend on the retriever. Every excluded row is a trained item's.
+        They are distinct and in any order, and fewer than k only if fewer are allowed. One more could enter a
+        blend's list. The caller scores and sorts them, so no list depends on the retriever.
+        Every excluded row is a trained item's.
         """
+
+
+def best_of(rows: Rows, scores: NDArray[np.float32], selection: Selection) -> Rows:
+    """Return the best k of some distinct rows that pass the filter, apart from the excluded ones."""
+    positions = highest(scores, selection.k + len(selection.excluded))
+    return without(rows[positions[(-scores[positions]).argsort()]], selection.excluded)[: selection.k]
 
 
 def highest(scores: NDArray[np.float32], k: int) -> Rows:

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from dht4rec.model.catalogue.item_table import ItemTable
 from dht4rec.model.catalogue.string_table import NO_ROWS, Rows
-from dht4rec.model.retrieval.base import highest
-from dht4rec.model.retrieval.selection import Selection, without
+from dht4rec.model.retrieval.base import best_of, highest
+from dht4rec.model.retrieval.selection import Selection
 
 _SCORES_AT_ONCE = 4_000_000
 _NARROW_SHARE = 8
@@ -46,4 +46,4 @@ class ExactRetriever:
         for first in range(0, len(rows), _ROWS_AT_ONCE):
             piece = slice(first, first + _ROWS_AT_ONCE)
             scores[piece] += self._table.vectors.take(rows[piece], axis=0) @ interest
-        return without(rows[highest(scores, selection.k + len(selection.excluded))], selection.excluded)
+        return best_of(rows, scores, selection)

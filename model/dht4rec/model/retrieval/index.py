@@ -18,9 +18,9 @@ from dht4rec.model.catalogue.item_table import ItemTable
 from dht4rec.model.catalogue.string_table import Rows
 from dht4rec.model.errors import reading
 from dht4rec.model.hardware.cpus import usable_cpus
-from dht4rec.model.retrieval.base import highest
+from dht4rec.model.retrieval.base import best_of, highest
 from dht4rec.model.retrieval.exact import ExactRetriever
-from dht4rec.model.retrieval.selection import Selection, joined, without
+from dht4rec.model.retrieval.selection import Selection
 
 _HEAD_SHARE = 128
 """The items with the highest biases, one in this many, are always scored exactly. They fill most lists, and
@@ -38,6 +38,8 @@ class IndexRetriever:
         self._exact = ExactRetriever(table)
         self._head_rows = np.sort(highest(table.biases, len(table) // _HEAD_SHARE + 1))
         self._head_vectors, self._head_biases = table.vectors[self._head_rows], table.biases[self._head_rows]
+        self._is_head = np.zeros(len(table), np.bool_)
+        self._is_head[self._head_rows] = True
 
     @classmethod
     def load(cls, path: Path, table: ItemTable, rescored: int) -> "IndexRetriever":
@@ -64,19 +66,19 @@ class IndexRetriever:
         head_scores = self._head_vectors @ interest + self._head_biases
         if allowed.trained_count < len(self._table):
             head_scores[~allowed.mask[self._head_rows]] = -np.inf
-        head = self._head_rows[highest(head_scores, depth)]
-        rows = without(joined(without(rows, head), head), selection.excluded)
-        if len(rows) < selection.k:
-            return self._exact.shortlist(interest[None], [selection])[0]
-        # Only the best go on, since a blend works out all of its signals for each.
+        rows = rows[~self._is_head[rows]]
         scores = self._table.vectors.take(rows, axis=0) @ interest + self._table.biases.take(rows)
-        return rows[highest(scores, selection.k)]
+        rows = best_of(
+            np.concatenate([self._head_rows, rows]), np.concatenate([head_scores, scores]), selection
+        )
+        return rows if len(rows) == selection.k else self._exact.shortlist(interest[None], [selection])[0]
 
     def _search(
         self, interest: NDArray[np.float32], count: int, bitmap: NDArray[np.uint8] | None = None
     ) -> Rows:
-        options = faiss.SearchParameters()
+        options = None
         if bitmap is not None:
+            options = faiss.SearchParameters()
             # Faiss holds only pointers, so the selector needs a name for as long as the search runs.
             options.sel = selector = faiss.IDSelectorBitmap(len(bitmap), faiss.swig_ptr(bitmap))  # noqa: F841
         rows: Rows = self._index.search(_extended(interest[None], 1.0), count, params=options)[1][0]
