@@ -1,7 +1,8 @@
-"""Send a log's test period to a real service, moment by moment, and score its lists as the report does."""
+"""Live counts in a real service: whether its lists score as the report's do, and how soon an item trends."""
 
 import subprocess
 import sys
+import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,9 +11,11 @@ import polars as pl
 from benchmarks.accuracy.runs import index_lists, print_table, record_of
 from dht4rec.data import write_events
 from dht4rec.training.metrics import Targets
+from tests.support.redis import RedisServer, wait_for
 from tests.support.server import Server
 
 K = 10
+IDLE_SECONDS = 25
 
 
 def replay(runs, name):
@@ -43,3 +46,36 @@ def replay(runs, name):
         ["log", "cases", "offline", "over HTTP", "difference"],
         [[name, len(cases), offline, served, f"{served / offline - 1:+.2%}"]],
     )
+
+
+def trending(runs, name):
+    """An item with no title is opened on one replica, and looked for on another that had been left idle."""
+    with (
+        TemporaryDirectory() as folder,
+        RedisServer(Path(folder) / "redis") as redis,
+        Server(f"{folder}/first", model=runs.version(name), store=redis.url) as first,
+        Server(f"{folder}/second", model=runs.version(name), store=redis.url) as second,
+    ):
+
+        def post(users, item_id):
+            now_ms = int(time.time() * 1000)
+            events = [
+                {"user_id": user, "item_id": item_id, "timestamp": now_ms - place}
+                for place, user in enumerate(users)
+            ]
+            first.http.post("/events", json={"events": events}).raise_for_status()
+
+        def listed():
+            return second.recommended_ids(kind="trending", k=3)
+
+        time.sleep(IDLE_SECONDS)
+        readers, started = [f"reader {number}" for number in range(50)], time.monotonic()
+        post(readers, "story")
+        wait_for(lambda: "story" in listed(), "the story to trend")
+        seconds = time.monotonic() - started
+        post(readers[:40], "runner-up")
+        for _ in range(10):
+            post(readers[:40], "runner-up")
+            post(["crawler"] * 1000, "pushed")
+        time.sleep(5)
+        print_table(["seconds to trend", "the list after resends and a crawler"], [[seconds, listed()]])

@@ -4,7 +4,7 @@
 
 DATA holds the public logs, laid out as in runs.py. A study is a log's name, for its test scores beside the
 baselines'; one of paper, scales, cost, tree and cold; or, with --logs, one of together, fallbacks, refit,
-interests and replay. Finished runs are kept in --out and not repeated.
+interests, replay and trending. Finished runs are kept in --out and not repeated.
 """
 
 import argparse
@@ -14,13 +14,13 @@ from statistics import mean
 from benchmarks.accuracy.blend_studies import fallbacks, interests, refit
 from benchmarks.accuracy.cold_items import cold
 from benchmarks.accuracy.hierarchy import cost, paper, scales, tree
-from benchmarks.accuracy.http_replay import replay
+from benchmarks.accuracy.http_replay import replay, trending
 from benchmarks.accuracy.runs import LOGS, Runs, print_table, record_of
 from benchmarks.accuracy.together import together
 from benchmarks.machine import print_machine
 
 STUDIES = {study.__name__: study for study in (paper, scales, cost, tree, cold)}
-LOG_STUDIES = {study.__name__: study for study in (together, fallbacks, refit, interests, replay)}
+LOG_STUDIES = {study.__name__: study for study in (together, fallbacks, refit, interests, replay, trending)}
 
 
 def scores(runs, name, preset, epochs):
