@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from hashlib import blake2b
 from typing import Any, Literal
 
@@ -22,7 +23,7 @@ class Arm:
     external: bool = False
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Design:
     """What the operator chose. It cannot change, or the totals would mix two experiments."""
 
@@ -32,12 +33,12 @@ class Design:
     goal: Outcome | None = None
     simulated: bool = False
 
-    @property
+    @cached_property
     def shares(self) -> list[float]:
         whole = sum(arm.share for arm in self.arms)
         return [arm.share / whole for arm in self.arms]
 
-    @property
+    @cached_property
     def model_versions(self) -> set[str]:
         return {arm.model for arm in self.arms if arm.model is not None}
 
