@@ -21,6 +21,7 @@ from pathlib import Path
 
 from pydantic_core import to_json
 
+from benchmarks.explanations import cpu_clock
 from benchmarks.load import http_request, run_load
 from benchmarks.machine import print_machine
 from benchmarks.serving.rig import CLIENT_CORE, print_table, start_service
@@ -124,7 +125,7 @@ def started_service(resources, folder, models, store, count):
     asyncio.run(fill(url, count))
     began = time.perf_counter()
     server = resources.enter_context(start_service(folder, models, url))
-    seconds = time.perf_counter() - began
+    seconds = time.perf_counter() - began, time.clock_gettime(cpu_clock(server.worker_pids()[0]))
     assert server.http.get("/model").json()["items"] == count
     return server, seconds
 
@@ -151,7 +152,7 @@ def main():
             server, small_start = started_service(small, folder / "small", models, options.store, FEW_ITEMS)
             small_changes = time_changes(server, FEW_ITEMS)
         server, start = started_service(resources, folder / "large", models, options.store, options.items)
-        rows = [compared("A start", start, few, small_start, "s")]
+        rows = [compared(name, start[at], few, small_start[at], "s") for at, name in enumerate(["A start", "Its CPU time"])]
         changes = time_changes(server, options.items)
         rows += [compared(name, changes[name], few, small_changes[name]) for name in changes]
 

@@ -1,5 +1,9 @@
 """The pages beside the console: the API's documentation, and the training report."""
 
+from collections import defaultdict
+from itertools import chain
+from urllib.parse import urljoin
+
 import pytest
 from playwright.sync_api import expect
 
@@ -27,17 +31,42 @@ def what_is_real(server):
     return [server.http.get(path).json() for path in paths], lists, set(trending)
 
 
-@pytest.mark.timeout(900)  # Swagger UI draws itself again for each route.
+def schema_of_the_page(docs):
+    """What the page hands to Swagger UI, which would take seconds to draw each route."""
+    keep = "window.SwaggerUIBundle = (options) => { window.schema = options.spec }"
+    docs.page.route("**/swagger-ui-bundle.js", lambda bundle: bundle.fulfill(body=keep, content_type="text/javascript"))
+    with docs.page.expect_response("**/recommend"):
+        docs.page.goto(urljoin(docs.page.url, "/docs"))
+    while (schema := docs.page.evaluate("window.schema")) is None:
+        docs.page.wait_for_timeout(20)
+    return schema
+
+
+def examples_in(schema):
+    """In the page's order. Each must be written out, or Swagger UI would make one up."""
+    by_tag = defaultdict(list)
+    for path, operations in schema["paths"].items():
+        for method, operation in operations.items():
+            values = {
+                parameter["name"]: next(iter(parameter["examples"].values()))["value"]
+                for parameter in operation.get("parameters", ())
+                if parameter["required"]
+            }
+            body = None
+            if "requestBody" in operation:
+                name = operation["requestBody"]["content"]["application/json"]["schema"]["$ref"].split("/")[-1]
+                body = schema["components"]["schemas"][name]["examples"][0]
+            by_tag[operation["tags"][0]].append((method, path.format(**values), body))
+    return chain(*by_tag.values())
+
+
 def test_the_examples_all_work_in_order_and_change_nothing_real(visit, start_in_thread):
     server = start_in_thread()
     server.add_events("1", ["3", "2"])
     server.http.put("/scenarios/home", json={"k": 3})
     before = what_is_real(server)
-    routes = sum(map(len, server.http.get("/openapi.json").json()["paths"].values()))
-    docs = visit(server, "docs", wait=False)
-    expect(docs(".opblock")).to_have_count(routes)
-    for route in docs(".opblock").all():
-        execute(docs, route)
+    for method, path, body in examples_in(schema_of_the_page(visit(server, "static/icon.svg", wait=False))):
+        assert server.http.request(method, path, json=body).is_success, (method, path)
     assert what_is_real(server) == before
     experiments = server.http.get("/experiments").json()["experiments"]
     assert [(each["scenario"], each["state"]) for each in experiments] == [("example", "stopped")]
