@@ -57,7 +57,8 @@ class Queues:
         (answer,) = self._rank_timed(recommender, [page], size)
         if isinstance(answer, Exception):
             raise answer
-        self._count(answer, 0)
+        # By then the reply is on its way.
+        asyncio.get_running_loop().call_soon(self._count, answer, 0)
         return answer
 
     def is_behind(self) -> bool:
