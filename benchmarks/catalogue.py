@@ -152,7 +152,10 @@ def main():
             server, small_start = started_service(small, folder / "small", models, options.store, FEW_ITEMS)
             small_changes = time_changes(server, FEW_ITEMS)
         server, start = started_service(resources, folder / "large", models, options.store, options.items)
-        rows = [compared(name, start[at], few, small_start[at], "s") for at, name in enumerate(["A start", "Its CPU time"])]
+        rows = [
+            compared(name, start[at], few, small_start[at], "s")
+            for at, name in enumerate(["A start", "Its CPU time"])
+        ]
         changes = time_changes(server, options.items)
         rows += [compared(name, changes[name], few, small_changes[name]) for name in changes]
 

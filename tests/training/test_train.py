@@ -103,6 +103,23 @@ def test_roles_a_goal_and_attributes_are_saved_a_user_id_is_not_and_evaluate_rep
         assert again["results"][name] == pytest.approx(results)
 
 
+@pytest.mark.parametrize("preset", ["fast", "paper"])
+def test_the_refit_drops_what_was_returned_after_training_ended_and_keeps_the_rest(tmp_path, preset):
+    log = walks(length=14).with_columns(type=pl.lit("purchase"))
+    returned = [
+        ("returner", "i0 once", START, "purchase"),
+        ("returner", "i0 once", log["timestamp"].max(), "return"),
+    ]
+    log = pl.concat([log, pl.DataFrame(returned, log.schema, orient="row")])
+
+    train_tiny(log, tmp_path, preset=preset, epochs=4)
+
+    recommender = Recommender.load(tmp_path)
+    assert not recommender.was_trained_on("i0 once")
+    if preset == "fast":
+        assert recommender.network_alone().recommend(["i4", "i5"], 1).items[0].item_id == "i6"
+
+
 def test_with_enough_cases_of_the_goal_the_blend_learns_from_those_alone(tmp_path, monkeypatch):
     monkeypatch.setattr("dht4rec.training.run.FEWEST_GOAL_CASES", 40)
     log = walks().with_columns(type=np.resize(["buy"] * 10 + ["view"] * 20, 1200))

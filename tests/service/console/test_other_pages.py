@@ -34,7 +34,9 @@ def what_is_real(server):
 def schema_of_the_page(docs):
     """What the page hands to Swagger UI, which would take seconds to draw each route."""
     keep = "window.SwaggerUIBundle = (options) => { window.schema = options.spec }"
-    docs.page.route("**/swagger-ui-bundle.js", lambda bundle: bundle.fulfill(body=keep, content_type="text/javascript"))
+    docs.page.route(
+        "**/swagger-ui-bundle.js", lambda bundle: bundle.fulfill(body=keep, content_type="text/javascript")
+    )
     with docs.page.expect_response("**/recommend"):
         docs.page.goto(urljoin(docs.page.url, "/docs"))
     while (schema := docs.page.evaluate("window.schema")) is None:
@@ -54,7 +56,9 @@ def examples_in(schema):
             }
             body = None
             if "requestBody" in operation:
-                name = operation["requestBody"]["content"]["application/json"]["schema"]["$ref"].split("/")[-1]
+                name = operation["requestBody"]["content"]["application/json"]["schema"]["$ref"].split("/")[
+                    -1
+                ]
                 body = schema["components"]["schemas"][name]["examples"][0]
             by_tag[operation["tags"][0]].append((method, path.format(**values), body))
     return chain(*by_tag.values())

@@ -79,7 +79,7 @@ def _aim(recipe: Recipe, split: Split) -> Recipe:
 def _schedule(recipe: Recipe, events: int, preset: str) -> Recipe:
     """A small log's epoch is a few steps, so it needs more of them to learn, and to show that it has stopped."""
     work, fewest, most = _WORK[preset]
-    epochs_needed = math.ceil(_FEWEST_STEPS * recipe.batch_events / events)
+    epochs_needed = math.ceil(_FEWEST_STEPS * min(recipe.batch_events, events) / events)
     epochs = max(int(np.clip(work // events, fewest, most)), epochs_needed)
     return replace(recipe, epochs=epochs, patience=max(2 if preset == "fast" else 3, epochs_needed // 2))
 

@@ -249,6 +249,12 @@ def ranges(starts: Indices, ends: Indices) -> Indices:
     return np.arange(lengths.sum()) + np.repeat(starts - offsets_of(lengths)[:-1], lengths)
 
 
+def places_among(ids: Sequence[str], known: Sequence[str]) -> Indices:
+    """Each id's index among the known ones, or one past the last."""
+    indices = pl.Series(ids).replace_strict(list(known), np.arange(len(known)), default=len(known))
+    return indices.to_numpy().astype(np.int64)
+
+
 def prepare_sequences(log: EventLog, roles: EventRoles = DEFAULT_ROLES, goal: str | None = None) -> Sequences:
     """`goal` is the type of event that is optimised for."""
     if log.events.is_empty():

@@ -100,6 +100,8 @@ def split_sequences(
     if not len(sequences):
         raise InputError("The log has no events. Check the files and the filters with `dht4rec inspect`.")
     split = _select(name, sequences, minimums or Minimums())
+    if not split.is_refitted.any():
+        raise InputError("A later event undoes every event of the log. Check --undo-where and --event-role.")
     if not len(split.test) and sequences.goal:
         raise InputError(
             f"No test event of the {name} split has the type {sequences.goal!r}. "

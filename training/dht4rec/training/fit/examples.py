@@ -14,6 +14,8 @@ from dht4rec.model.inputs.windows import EventColumns, pad_windows
 from dht4rec.training.config.recipe import Recipe
 from dht4rec.training.dataset.sequences import Indices, Sequences, ranges
 
+_OTHER_REMEDIES = ", --order-column if its times are only dates, or --split last if each user has one basket."
+
 
 class Spans(NamedTuple):
     """Ranges of positions [start, end) that the network reads."""
@@ -69,9 +71,9 @@ class Examples:
         self._recency = _recency_weights(sequences.timestamps_ms, recipe.recency)
         if not len(self._windows(np.random.default_rng(0)).ends):
             raise InputError(
-                f"Once validation and test events are set aside, no user has more than {recipe.shortest_prefix} "
-                "event(s) at different times to learn from. Use a log with longer histories, --order-column "
-                "if its times are only dates, or --split last if each user has one basket."
+                f"Once validation and test events are set aside, no user has {recipe.shortest_prefix + 1} "
+                f"{'visits' if recipe.by_visit else 'events'} to learn from. Use a log with longer histories"
+                + (_OTHER_REMEDIES if recipe.by_visit else ".")
             )
 
     def epoch(

@@ -43,9 +43,9 @@ class Fitter:
         validation = Validation(
             split.sequences, split.validation.sample(self._validation_cases(training)), training
         )
+        trainer = Trainer(learner, self.workers, self.seed, validation)
         if not validation:
             self.reporter.say("Warning: no event can validate, so training runs all its epochs.")
-        trainer = Trainer(learner, self.workers, self.seed, validation)
 
         snapshots = Snapshots(snapshots_in, trainer) if snapshots_in else None
         if snapshots and resume:

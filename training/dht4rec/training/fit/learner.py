@@ -11,7 +11,7 @@ from dht4rec.model.catalogue.item import Item
 from dht4rec.model.hardware.gpus import has_native_bfloat16
 from dht4rec.model.network.dht4rec import Network
 from dht4rec.training.config.recipe import SPARSE_FROM_ITEMS, Recipe
-from dht4rec.training.dataset.sequences import Sequences
+from dht4rec.training.dataset.sequences import Sequences, places_among
 from dht4rec.training.fit.examples import Batch
 from dht4rec.training.fit.item_embedding import ItemEmbedding, choose_tokens
 from dht4rec.training.fit.loss import softmax_loss
@@ -53,15 +53,14 @@ class Learner(nn.Module):
 
     @torch.no_grad()
     def start_from(self, trained: "Learner") -> None:
-        """Take over what was learned on a part of these sequences. New items start rare and unplaced."""
+        """Take over what was learned on earlier events. New items start rare and unplaced."""
         state, own = trained.state_dict(), self.state_dict()
-        own["table.ids.weight"][:, :-1].normal_(std=0.01)
-        own["table.ids.weight"][:, -1] = state["table.ids.weight"][:, -1].median()
-        own["table.ids.weight"][_places(trained.sequences.item_ids, self.sequences.item_ids)] = state.pop(
-            "table.ids.weight"
-        )
+        items, learned_items = own["table.ids.weight"], state.pop("table.ids.weight")
+        items[:, :-1].normal_(std=0.01)
+        items[:, -1] = learned_items[:, -1].median()
+        _copy_rows(learned_items, trained.sequences.item_ids, items, self.sequences.item_ids)
         if self.users is not None:
-            own["users"][_places(trained.sequences.user_ids, self.sequences.user_ids)] = state.pop("users")
+            _copy_rows(state.pop("users"), trained.sequences.user_ids, own["users"], self.sequences.user_ids)
         self.load_state_dict(own | state)
 
     def forward(self, batch: Batch) -> Tensor:
@@ -112,6 +111,8 @@ class Learner(nn.Module):
         return candidates_N, torch.log(-torch.expm1(-expected_N))
 
 
-def _places(ids: Sequence[str], among: Sequence[str]) -> list[int]:
-    place = {identifier: index for index, identifier in enumerate(among)}
-    return [place[identifier] for identifier in ids]
+def _copy_rows(source: Tensor, source_ids: Sequence[str], target: Tensor, target_ids: Sequence[str]) -> None:
+    """The target may lack some ids: their events were undone since, or are a crawler's older ones."""
+    places = places_among(source_ids, target_ids)
+    kept = places < len(target_ids)
+    target[places[kept]] = source[kept]

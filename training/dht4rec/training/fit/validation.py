@@ -2,17 +2,15 @@
 
 import math
 import time
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 import torch
 from torch import Tensor
 
 from dht4rec.model.inputs.windows import EventColumns, pad_windows
 from dht4rec.training.counting.matrices import CaseHistories
-from dht4rec.training.dataset.sequences import Indices, Mask, Sequences, offsets_of, ranges
+from dht4rec.training.dataset.sequences import Indices, Mask, Sequences, offsets_of, places_among, ranges
 from dht4rec.training.dataset.splits import Cases
 from dht4rec.training.fit.examples import Spans, batches_by_length
 from dht4rec.training.fit.learner import Learner
@@ -33,7 +31,7 @@ class Validation:
     """Cases restated in a model's own indices. Those with no item in their history that it knows are left out."""
 
     def __init__(self, sequences: Sequences, cases: Cases, trained_on: Sequences) -> None:
-        items = _translate(sequences.item_ids, trained_on.item_ids)[sequences.items]
+        items = places_among(sequences.item_ids, trained_on.item_ids)[sequences.items]
         known = items < len(trained_on.item_ids)
         positions, (starts, ends) = _histories(sequences, cases, known)
         self.cases, self.histories = (
@@ -41,9 +39,9 @@ class Validation:
             Spans(starts[ends > starts], ends[ends > starts]),
         )
         self.items, self.timestamps_ms = items[positions], sequences.timestamps_ms[positions]
-        self.users = _translate(sequences.user_ids, trained_on.user_ids)[self.cases.users]
+        self.users = places_among(sequences.user_ids, trained_on.user_ids)[self.cases.users]
         self._targets = Targets.of(sequences, self.cases)
-        self._log_indices = _translate(trained_on.item_ids, sequences.item_ids)
+        self._log_indices = places_among(trained_on.item_ids, sequences.item_ids)
 
     def __len__(self) -> int:
         return len(self.cases)
@@ -105,9 +103,3 @@ def _histories(sequences: Sequences, cases: Cases, known: Mask) -> tuple[Indices
     offsets = len(positions) + offsets_of(np.bincount(owners[known[standing]], minlength=len(undoing)))
     starts[undoing], ends[undoing] = offsets[:-1], offsets[1:]
     return np.concatenate([positions, standing[known[standing]]]), Spans(starts, ends)
-
-
-def _translate(ids: Sequence[str], known: Sequence[str]) -> Indices:
-    """Each id's index among the known ones, or one past the last."""
-    indices = pl.Series(ids).replace_strict(list(known), np.arange(len(known)), default=len(known))
-    return indices.to_numpy().astype(np.int64)
