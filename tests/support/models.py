@@ -87,6 +87,7 @@ def link_table(table_type, links, item_count=100):
 def random_second_stage(items=None, seed=0):
     """The parts of a blended model, for `random_model(parts=...)`. The blend reads every signal."""
     from dht4rec.training.counting.item_terms import count_terms
+    from dht4rec.training.counting.item_tokens import ItemTokens
 
     items = sample_items() if items is None else items
     random, count = np.random.default_rng(seed), len(items)
@@ -108,7 +109,7 @@ def random_second_stage(items=None, seed=0):
     return [
         link_table(NeighbourTable, links, count),
         ItemStatistics(table_NS, shares, first_ms, traffic=200.0, visit_events=3, visit_gap_ms=86_400_000),
-        count_terms(items),
+        count_terms(ItemTokens(items)),
         Blend({"live": scorer(), "quiet": scorer("live"), "first_visit": first_visit}),
     ]
 

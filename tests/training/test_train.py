@@ -13,6 +13,7 @@ from dht4rec.model import Recommender
 from dht4rec.model.artifacts.manifest import read_manifest
 from dht4rec.model.artifacts.versions import current_version, list_versions
 from dht4rec.model.errors import InputError
+from dht4rec.model.trained.blend import Scorer
 from dht4rec.training import train
 from dht4rec.training.config.recipe import read_overrides
 from tests.support.toy_logs import START, TINY, frame_of, walks
@@ -127,11 +128,24 @@ def test_with_enough_cases_of_the_goal_the_blend_learns_from_those_alone(tmp_pat
     assert read_manifest(result.path).record["training"]["blend"]["cases"] == result.evaluation.cases == 40
 
 
+def test_where_validation_prefers_a_baseline_the_version_serves_it_and_says_so(tmp_path, monkeypatch):
+    # These blends go by the network alone, which here learns nothing.
+    monkeypatch.setattr("dht4rec.training.blend.choosing._fit_sum", lambda *_: Scorer.linear({"network": 1}))
+    config = TINY | {"training": {"learning_rate": 1e-9, "count_smoothing": 0}}
+
+    evaluation = train_tiny(walks(), tmp_path, split="last", config=config, epochs=1).evaluation
+
+    assert f"so this version serves {evaluation.serves}." in "\n".join(evaluation.describe())
+    assert evaluation.results["dht4rec"]["ndcg"] > 0.9 > 0.5 > evaluation.results["network"]["ndcg"]
+    assert Recommender.load(tmp_path).recommend(["i4", "i5"], 1).items[0].item_id == "i6"
+
+
 def test_with_no_time_left_every_stage_does_its_least_and_the_result_says_so(tmp_path):
     result = train_tiny(walks(users=400), tmp_path, split="last", epochs=50, time_limit_seconds=0.001)
 
     record = read_manifest(result.path).record["training"]
     assert [point["validation_ndcg"] for point in record["curve"]] == [None]
+    assert not record["refit"]
     assert record["blend"]["cases"] <= result.evaluation.cases == 128
     headline = "\n".join(result.evaluation.describe())
     assert "random sample of the 400" in headline

@@ -8,6 +8,7 @@ from dht4rec.model import Item
 from dht4rec.model.trained.item_statistics import STATISTICS
 from dht4rec.training.counting.item_statistics import count_statistics
 from dht4rec.training.counting.item_terms import count_terms
+from dht4rec.training.counting.item_tokens import ItemTokens
 from dht4rec.training.counting.popularity import recent_popularity
 from dht4rec.training.dataset.sequences import prepare_sequences
 from tests.support.toy_logs import START, frame_of
@@ -50,10 +51,10 @@ def test_the_pace_is_the_logs_own_and_a_log_without_times_has_no_traffic():
 
 
 def test_only_terms_that_tell_items_apart_are_kept():
-    assert count_terms([Item("1", "Red"), Item("2", "Blue"), Item("3")]) is None
-    assert count_terms([Item(str(n), "Same") for n in range(3)]) is None
+    assert count_terms(ItemTokens([Item("1", "Red"), Item("2", "Blue"), Item("3")])) is None
+    assert count_terms(ItemTokens([Item(str(n), "Same") for n in range(3)])) is None
     terms = count_terms(
-        [Item(str(n), attributes={"brand": brand, "price": 1}) for n, brand in enumerate("aabbc")]
+        ItemTokens([Item(str(n), attributes={"brand": brand, "price": 1}) for n, brand in enumerate("aabbc")])
     )
     assert terms.terms_NT[0] == terms.terms_NT[1] != terms.terms_NT[2]
     np.testing.assert_allclose(terms.weights_NT[:, 0], [1, 1, 1, 1, 0, 0])

@@ -4,7 +4,8 @@ import torch
 from dht4rec.model import Item
 from dht4rec.model.catalogue.catalogue import Catalogue
 from dht4rec.model.catalogue.item_table import build_item_table
-from dht4rec.training.fit.item_embedding import ItemEmbedding, choose_tokens
+from dht4rec.training.counting.item_tokens import ItemTokens
+from dht4rec.training.fit.item_embedding import ItemEmbedding
 
 SIZES = tuple(map(str, range(40)))
 ITEMS = [
@@ -21,7 +22,8 @@ ITEMS = [
 def trained():
     """The ids' vectors are still zero, so each item's vector is that of its content."""
     torch.manual_seed(0)
-    embedding = ItemEmbedding(ITEMS, choose_tokens(ITEMS), width=8, id_dropout=0, sparse=False)
+    tokens = ItemTokens(ITEMS)
+    embedding = ItemEmbedding(tokens, tokens.commonest(100), width=8, id_dropout=0, sparse=False)
     vectors, biases = (each.numpy() for each in embedding.everything())
     table = build_item_table(ITEMS, vectors, biases, np.ones(len(ITEMS), np.float32))
     return vectors, Catalogue(table, embedding.content_tables())

@@ -59,8 +59,12 @@ def _known(split: Split, before_test: bool) -> Mask:
 
 def _give_counts(recommender: "Recommender", split: Split, before_test: bool) -> None:
     item_ids, items = split.sequences.item_ids, split.sequences.logged.items[_known(split, before_test)]
-    recommender.note_items(item_ids[item] for item in np.unique(items).tolist())
-    recommender.counts = replayed_counts(split, before_test, recommender.catalogue.rows_of(item_ids))
+    rows = recommender.catalogue.rows_of(item_ids)
+    new = np.unique(items[rows[items] == UNKNOWN])
+    new_ids = [item_ids[item] for item in new.tolist()]
+    recommender.note_items(new_ids, keep=set(item_ids))
+    rows[new] = recommender.catalogue.rows_of(new_ids)
+    recommender.counts = replayed_counts(split, before_test, rows)
 
 
 def _batches(

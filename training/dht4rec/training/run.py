@@ -43,6 +43,7 @@ from dht4rec.training.report import render_report
 
 FEWEST_GOAL_CASES = 5_000
 """A blend that learns from a few hundred cases of the goal predicts it worse than one that learns from all types."""
+_RECORDED_OPTIONS = ("preset", "seed", "refit", "min_user_events", "min_item_events", "optimise_for")
 
 
 @dataclass(frozen=True)
@@ -119,6 +120,11 @@ def train(log: EventLog, out: str | Path, *, quiet: bool = False, **settings: An
         described = as_items(log.items_from(split.logged_in_training))
         measured, _, state = fitter.fit(split, described, deadlines.fit, models, options.resume)
         final = measured
+        if options.refit and workers.agree(time.monotonic() >= deadlines.refit):
+            reporter.say(
+                "Warning: no time is left to refit, so the newest events are not learned. Raise --time-limit."
+            )
+            options = replace(options, refit=False)
         if options.refit:
             final = fitter.refit(
                 measured, split.everything, as_items(log.items), state.best_epoch, deadlines.refit
@@ -151,13 +157,8 @@ def train(log: EventLog, out: str | Path, *, quiet: bool = False, **settings: An
 
     reporter.say("Exporting to ONNX and TorchScript, and checking both.")
     training = {
-        "preset": options.preset,
+        **{name: getattr(options, name) for name in _RECORDED_OPTIONS},
         "split": split.name,
-        "seed": options.seed,
-        "refit": options.refit,
-        "min_user_events": options.min_user_events,
-        "min_item_events": options.min_item_events,
-        "optimise_for": options.optimise_for,
         "unrecorded_tests": len(log.summary.private_tests),
         "recipe": {name: value for name, value in asdict(recipe).items() if name != "model"},
         "blend": stage and {"cases": stage.cases, "hidden_units": stage.hidden_units},

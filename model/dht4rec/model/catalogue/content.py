@@ -45,10 +45,6 @@ def attribute_tokens(item: Item) -> list[str]:
     ]
 
 
-def item_tokens(item: Item) -> list[str]:
-    return content_tokens(item.title, item.categories) + attribute_tokens(item)
-
-
 @dataclass(frozen=True, eq=False)
 class ContentTables:
     name: ClassVar[str] = "content"

@@ -35,10 +35,10 @@ class ResidentRuntime(TorchRuntime):
         }
 
     def interests(self, windows: Windows) -> NDArray[np.float32]:
-        if windows.catalogue.holds_added(windows.rows_BL):
-            # Their vectors are not in the table on the device, so they are sent along.
-            return super().interests(windows)
         count = len(windows.rows_BL)
+        # Added items' vectors are not in the table on the device, so they are sent along.
+        if count > BATCH_SIZES[-1] or windows.catalogue.holds_added(windows.rows_BL):
+            return super().interests(windows)
         size = next(size for size in BATCH_SIZES if size >= count)
         rows_and_gaps = fitted(np.stack([windows.rows_BL, windows.gaps_BL]), (2, size, self._window), PADDING)
         return self._replays[size](rows_and_gaps)[-count:]

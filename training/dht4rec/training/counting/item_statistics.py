@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from dht4rec.model.counts.tallies import DAYS, HALF_LIVES_MS
 from dht4rec.model.counts.voting import PERIOD_MS, votes
 from dht4rec.model.trained.item_statistics import STATISTICS, ItemStatistics
-from dht4rec.training.counting.link_tables import newest_repeats, visit_starts
 from dht4rec.training.dataset.sequences import Indices, Sequences
 
 _PRIOR_REPEATS = 10.0
@@ -20,13 +19,13 @@ _TIMED_HALF_LIFE, _UNTIMED_HALF_LIFE = 0.03, 0.08
 def count_statistics(sequences: Sequences, popularity: NDArray[np.float32]) -> ItemStatistics:
     """`popularity` is the popular list's. Every count is of users, so no one user decides it."""
     item_count = len(sequences.item_ids)
-    distinct = newest_repeats(sequences, 1)
+    distinct = sequences.newest_repeats(1)
     half_life = _TIMED_HALF_LIFE if sequences.has_times else _UNTIMED_HALF_LIFE
     columns = {
         "popularity": _relative(distinct.item_counts),
         "recent_popularity": _relative(popularity),
         "latest_popularity": _relative(np.bincount(distinct.items, 0.5 ** (_ages(distinct) / half_life))),
-        "loyalty": _loyalty(newest_repeats(sequences, _MAX_REPEATS)),
+        "loyalty": _loyalty(sequences.newest_repeats(_MAX_REPEATS)),
         "untrained": np.zeros(item_count),
     }
     table_NS = np.stack([np.append(columns[name], name == "untrained") for name in STATISTICS], axis=1)
@@ -70,7 +69,7 @@ def _pace(sequences: Sequences) -> tuple[float, int, int]:
     recent_votes = np.arange(1, len(times) + 1) - np.searchsorted(times, times - mean_life_ms)
     traffic = float(np.median(recent_votes[len(times) // 2 :])) if len(times) else 0
 
-    starts = np.flatnonzero(visit_starts(sequences))
+    starts = np.flatnonzero(sequences.after_pause)
     returns = starts[starts > sequences.offsets[sequences.users[starts]]]
     gaps_ms = sequences.timestamps_ms[returns] - sequences.timestamps_ms[returns - 1]
     visit_events = np.median(np.diff(starts, append=len(sequences)))

@@ -10,11 +10,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from dht4rec.model.inputs.gaps import PAUSE_MS
 from dht4rec.model.trained.neighbours import BasketTable, LinkTable, NeighbourTable
 from dht4rec.training.counting.matrices import blocks, sparse_matrix
 from dht4rec.training.counting.neighbours import damping
@@ -36,12 +34,12 @@ _Count = Callable[[Indices], csr_array]
 
 
 def count_neighbours(sequences: Sequences, deadline: float = math.inf) -> NeighbourTable:
-    bounded, distinct = newest_repeats(sequences, MAX_REPEATS), newest_repeats(sequences, 1)
+    bounded, distinct = sequences.newest_repeats(MAX_REPEATS), sequences.newest_repeats(1)
     by_item = np.argsort(bounded.items, kind="stable")
     counts = [
         _within_steps(bounded, by_item, _STEPS),
         _within_steps(bounded, by_item, -_STEPS),
-        _Groups(bounded, visit_starts(bounded)).shared,
+        _Groups(bounded, bounded.after_pause).shared,
         _Groups(distinct, np.diff(distinct.users, prepend=-1) != 0).shared,
     ]
     counts = [_levelled(_damped(count, bounded, own=0.5, other=0.3), bounded) for count in counts]
@@ -50,21 +48,9 @@ def count_neighbours(sequences: Sequences, deadline: float = math.inf) -> Neighb
 
 def count_baskets(sequences: Sequences, deadline: float = math.inf) -> BasketTable:
     """Only what two items share beyond chance counts, so a bag that is in every basket goes with nothing."""
-    bounded = newest_repeats(sequences, MAX_REPEATS)
-    count = _damped(_Groups(bounded, visit_starts(bounded)).shared_beyond_chance, bounded, own=0.75, other=0)
+    bounded = sequences.newest_repeats(MAX_REPEATS)
+    count = _damped(_Groups(bounded, bounded.after_pause).shared_beyond_chance, bounded, own=0.75, other=0)
     return _strongest(BasketTable, [count], bounded, deadline)
-
-
-def newest_repeats(sequences: Sequences, limit: int) -> Sequences:
-    pairs = pl.DataFrame({"pair": sequences.users * len(sequences.item_ids) + sequences.items})
-    from_end = pairs.select(pl.col("pair").cum_count(reverse=True).over("pair")).to_series().to_numpy()
-    return sequences.select(from_end <= limit)
-
-
-def visit_starts(sequences: Sequences) -> NDArray[np.bool_]:
-    pauses = np.diff(sequences.timestamps_ms, prepend=0) > PAUSE_MS
-    starts: NDArray[np.bool_] = pauses | (np.diff(sequences.users, prepend=-1) != 0)
-    return starts
 
 
 def _within_steps(sequences: Sequences, by_item: Indices, steps: Indices) -> _Count:

@@ -1,7 +1,6 @@
 """Recent popularity: the service's fallback, and the `popular` baseline."""
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
@@ -48,8 +47,7 @@ def choose_horizon(split: Split, exclude_seen: bool) -> Horizon:
 
 class _Counts:
     def __init__(self, sequences: Sequences) -> None:
-        pairs = pl.Series(sequences.users * len(sequences.item_ids) + sequences.items)
-        is_last = pairs.is_last_distinct().to_numpy()
+        is_last = sequences.later_repeats == 0
         self._items = sequences.items[is_last]
         self._event_counts = sequences.item_counts
         self._ages_days = np.zeros(len(self._items))

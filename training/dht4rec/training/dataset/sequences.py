@@ -13,6 +13,7 @@ from dht4rec.data.read_report import listing
 from dht4rec.model.errors import InputError
 from dht4rec.model.events.history import History
 from dht4rec.model.events.roles import DEFAULT_ROLES, EventRoles, Role, Roles, counts_until
+from dht4rec.model.inputs.gaps import PAUSE_MS
 
 Indices = NDArray[np.int64]
 Mask = NDArray[np.bool_]
@@ -132,6 +133,22 @@ class Sequences:
         return starts
 
     @cached_property
+    def after_pause(self) -> Mask:
+        """True at a user's first event, and at each that follows a pause of over half an hour."""
+        starts = np.ones(len(self), dtype=np.bool_)
+        starts[1:] = (np.diff(self.timestamps_ms) > PAUSE_MS) | (np.diff(self.users) != 0)
+        return starts
+
+    @cached_property
+    def later_repeats(self) -> NDArray[np.int32]:
+        """For each event, how many more its user has on its item."""
+        pairs = self.users * len(self.item_ids) + self.items
+        order = pairs.argsort(kind="stable")
+        pairs, repeats = pairs[order], np.empty(len(self), np.int32)
+        repeats[order] = pairs.searchsorted(pairs, side="right") - np.arange(1, len(self) + 1)
+        return repeats
+
+    @cached_property
     def logged(self) -> LoggedEvents:
         size = len(self)
         return self.typed or LoggedEvents(
@@ -154,8 +171,9 @@ class Sequences:
         lengths = self.lengths[self.lengths > 0]
         if not len(lengths):
             return 0.0
-        is_first = pl.Series(self.users * len(self.item_ids) + self.items).is_first_distinct().to_numpy()
-        distinct = np.bincount(self.users[is_first], minlength=len(self.user_ids))[self.lengths > 0]
+        distinct = np.bincount(self.users[self.later_repeats == 0], minlength=len(self.user_ids))[
+            self.lengths > 0
+        ]
         weights = np.minimum(lengths, max(len(self) / 100, np.median(lengths)))
         return float(np.average(1 - distinct / lengths, weights=weights))
 
@@ -179,6 +197,10 @@ class Sequences:
         """Keep the marked events. Users and items keep their indices, even if they are left with no event."""
         lengths = np.bincount(self.users[kept], minlength=len(self.user_ids))
         return replace(self._at(kept), offsets=offsets_of(lengths))
+
+    def newest_repeats(self, limit: int) -> "Sequences":
+        """Keep at most so many of each user's events on one item."""
+        return self.select(self.later_repeats < limit)
 
     def compact(self) -> "Sequences":
         """Drop the users and items that have no event, so that nothing depends on events left out earlier."""
@@ -251,7 +273,9 @@ def ranges(starts: Indices, ends: Indices) -> Indices:
 
 def places_among(ids: Sequence[str], known: Sequence[str]) -> Indices:
     """Each id's index among the known ones, or one past the last."""
-    indices = pl.Series(ids).replace_strict(list(known), np.arange(len(known)), default=len(known))
+    indices = pl.Series(ids, dtype=pl.String).replace_strict(
+        list(known), np.arange(len(known)), default=len(known)
+    )
     return indices.to_numpy().astype(np.int64)
 
 

@@ -1,6 +1,5 @@
 """The items' vectors while they are trained: one part from the id, and one from what describes the item."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,22 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from dht4rec.model.catalogue.content import (
-    MAX_ATTRIBUTE_TOKENS,
-    ContentTables,
-    attribute_tokens,
-    content_tokens,
-    item_tokens,
-)
-from dht4rec.model.catalogue.item import Item
+from dht4rec.model.catalogue.content import MAX_ATTRIBUTE_TOKENS, ContentTables
+from dht4rec.training.counting.item_tokens import ItemTokens, places_in_runs
+from dht4rec.training.dataset.sequences import Indices, Mask, places_among
 
 MAX_VOCABULARY = 50_000
-
-
-def choose_tokens(items: Sequence[Item]) -> list[str]:
-    """The commonest tokens. One that a single item has would only repeat that item's id."""
-    counts = Counter(token for item in items for token in item_tokens(item))
-    return [token for token, count in counts.most_common(MAX_VOCABULARY) if count > 1]
 
 
 class ItemEmbedding(nn.Module):
@@ -31,29 +19,20 @@ class ItemEmbedding(nn.Module):
     shares_NT: Tensor
 
     def __init__(
-        self, items: Sequence[Item], tokens: Sequence[str], width: int, id_dropout: float, sparse: bool
+        self, items: ItemTokens, tokens: Sequence[str], width: int, id_dropout: float, sparse: bool
     ) -> None:
         super().__init__()
         self.tokens, self.id_dropout = tokens, id_dropout
         # The last column is the item's bias.
         self.ids = nn.Embedding.from_pretrained(
-            torch.zeros(len(items), width + 1), freeze=False, sparse=sparse
+            torch.zeros(items.item_count, width + 1), freeze=False, sparse=sparse
         )
         if not tokens:
             return
         self.content = nn.Parameter(0.01 * torch.randn(len(tokens), width))
         self.content_bias = nn.Parameter(torch.zeros(1))
-        rows = {token: row for row, token in enumerate(tokens)}
-        known = [
-            [rows[token] for token in content_tokens(item.title, item.categories) if token in rows]
-            + [rows[token] for token in attribute_tokens(item) if token in rows][:MAX_ATTRIBUTE_TOKENS]
-            for item in items
-        ]
-        counts = np.array([len(item_rows) for item_rows in known])
-        used = np.arange(max(counts.max(), 1)) < counts[:, None]
-        padded = np.zeros(used.shape, dtype=np.int64)
-        padded[used] = [row for item_rows in known for row in item_rows]
-        shares = used / np.sqrt(np.maximum(counts, 1))[:, None]
+        padded, used = _known_tokens(items, tokens)
+        shares = used / np.sqrt(np.maximum(used.sum(axis=1, keepdims=True), 1))
         self.register_buffer("tokens_NT", torch.from_numpy(padded), persistent=False)
         self.register_buffer("shares_NT", torch.from_numpy(shares).float(), persistent=False)
 
@@ -85,3 +64,16 @@ class ItemEmbedding(nn.Module):
         if not self.tokens:
             return None
         return ContentTables(self.tokens, self.content.detach().cpu().numpy(), self.content_bias.item())
+
+
+def _known_tokens(items: ItemTokens, tokens: Sequence[str]) -> tuple[Indices, Mask]:
+    """Return each item's places in `tokens`, padded to the most that any has, and which are not padding."""
+    places = places_among(items.names, tokens)[items.codes]
+    kept = places < len(tokens)
+    attributes = np.flatnonzero(kept & items.are("attribute")[items.codes])
+    kept[attributes] = places_in_runs(items.rows[attributes]) < MAX_ATTRIBUTE_TOKENS
+    counts = np.bincount(items.rows[kept], minlength=items.item_count)
+    used = np.arange(max(counts.max(), 1)) < counts[:, None]
+    padded = np.zeros(used.shape, dtype=np.int64)
+    padded[used] = places[kept]
+    return padded, used

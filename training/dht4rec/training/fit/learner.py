@@ -11,9 +11,10 @@ from dht4rec.model.catalogue.item import Item
 from dht4rec.model.hardware.gpus import has_native_bfloat16
 from dht4rec.model.network.dht4rec import Network
 from dht4rec.training.config.recipe import SPARSE_FROM_ITEMS, Recipe
+from dht4rec.training.counting.item_tokens import ItemTokens
 from dht4rec.training.dataset.sequences import Sequences, places_among
 from dht4rec.training.fit.examples import Batch
-from dht4rec.training.fit.item_embedding import ItemEmbedding, choose_tokens
+from dht4rec.training.fit.item_embedding import MAX_VOCABULARY, ItemEmbedding
 from dht4rec.training.fit.loss import softmax_loss
 from dht4rec.training.fit.starting_vectors import starting_vectors
 
@@ -32,11 +33,12 @@ class Learner(nn.Module):
         super().__init__()
         self.sequences, self.items, self.recipe, self.device = sequences, items, recipe, device
         width = recipe.model.width
+        self.item_tokens = ItemTokens(items)
         if tokens is None:
-            tokens = choose_tokens(items) if recipe.item_content else []
+            tokens = self.item_tokens.commonest(MAX_VOCABULARY) if recipe.item_content else []
         sparse = recipe.negatives > 0 and len(items) >= SPARSE_FROM_ITEMS and device.type == "cpu"
         self.network = Network(recipe.model)
-        self.table = ItemEmbedding(items, tokens, width, recipe.id_dropout, sparse)
+        self.table = ItemEmbedding(self.item_tokens, tokens, width, recipe.id_dropout, sparse)
         users = torch.zeros(len(sequences.user_ids), width) if recipe.model.user_vectors else None
         self.users = None if users is None else nn.Parameter(users)
         frequency = torch.from_numpy(sequences.item_counts / len(sequences)).float()

@@ -38,7 +38,7 @@ def servable_model(
             count_baskets(sequences, started + link_seconds / 3),
             count_neighbours(sequences, started + link_seconds),
         ]
-        parts += [count_statistics(sequences, popularity), count_terms(items)]
+        parts += [count_statistics(sequences, popularity), count_terms(learner.item_tokens)]
     if learner.users is not None:
         user_rows = learner.users.detach().cpu().numpy().copy()
         parts.append(UserVectors.of(dict(zip(sequences.user_ids, user_rows, strict=True))))
