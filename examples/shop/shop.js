@@ -9,7 +9,8 @@ async function showRows() {
   const rows = [];
   if (viewed) rows.push({ scenario: "product", items: [viewed.item.item_id] });
   if (cart.size) rows.push({ scenario: "cart", items: [...cart] });
-  rows.push({ scenario: "home" });
+  // A list never holds its `items`.
+  rows.push({ scenario: "home", items: rows.flatMap((row) => row.items) });
 
   const request = ++latestRequest;
   $("main").ariaBusy = "true";

@@ -82,10 +82,9 @@ def test_a_click_in_the_shop_changes_the_next_row_and_reaches_the_results(page, 
     expect(page.locator("#product .card")).to_have_count(10)
     after, visitor = row(page, "home"), user_of(page)
     assert after != before and before[2] not in after
-    rows = [{"scenario": "product", "items": [before[2]]}, {"scenario": "home"}]
-    ours = server.http.post("/page", json={"user_id": visitor, "rows": rows, "preview": True}).json()["rows"][
-        1
-    ]
+    rows = [{"scenario": "product", "items": [before[2]]}, {"scenario": "home", "items": [before[2]]}]
+    asked = {"user_id": visitor, "rows": rows, "preview": True}
+    ours = server.http.post("/page", json=asked).json()["rows"][1]
     assert (ours["source"], [item["item_id"] for item in ours["items"]]) == ("model", after)
     wait_for(lambda: clicks().get("home") == 1, "the click to be credited")
     with page.context.browser.new_page() as console:

@@ -86,6 +86,10 @@ def test_each_interest_has_its_row_and_can_be_found_in_the_whole_history(visit, 
     explorer.button("Latest").click()
     expect(explorer.titles).to_have_count(12)
 
+    phone = visit(server, "#user=long&span=all", phone=True)
+    phone("#node-detail").scroll_into_view_if_needed()
+    expect(phone("#canvas .node:has(.title) rect").last).to_be_in_viewport()
+
 
 def test_a_trial_history_changes_the_tree_and_the_list_and_stores_nothing(visit, start_in_thread):
     server = start_in_thread()

@@ -93,13 +93,16 @@ def test_the_example_event_changes_the_example_list(visit, start_in_thread, key)
     assert [item["item_id"] for item in after["items"]] != [item["item_id"] for item in before["items"]]
 
 
-def test_on_a_phone_the_reports_bars_are_in_proportion_to_their_figures(browser, tmp_path):
+def test_on_a_phone_the_reports_bars_are_whole_and_in_proportion_to_their_figures(browser, tmp_path):
     model = write_model(tmp_path, exclude_seen=False)
     page = browser.new_page(viewport={"width": 360, "height": 640})
     page.set_content(Page(baskets(users=90), Recommender.load(model, threads=1)).html)
     measure = "pairs => pairs.map(pair => [Number(pair.textContent), pair.firstChild.getBoundingClientRect().width])"
     charts = [chart.locator(".pair").evaluate_all(measure) for chart in page.locator(".slices").all()]
+    parts = page.locator(".results .track, .results .number, figure table")
+    right_edges = parts.evaluate_all("parts => parts.map(part => part.getBoundingClientRect().right)")
     page.close()
+    assert max(right_edges) <= 360
     bars = max(charts, key=max)
     top, longest = max(bars)
     assert longest > 40, charts

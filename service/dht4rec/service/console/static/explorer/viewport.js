@@ -30,8 +30,9 @@ export function showDrawing(drawing) {
     zoom = fitting < LEAST_AUTOMATIC_ZOOM ? 1 : Math.min(fitting, 1.25);
   }
   resize();
-  // The newest events matter most.
+  // The newest events matter most. The last of several strips may end short of the right edge.
   canvas.scrollTo(isOneStrip ? canvas.scrollWidth : 0, canvas.scrollHeight);
+  reveal([...svg.querySelectorAll(".node:has(.title)")].at(-1));
   followScroll();
 }
 
