@@ -4,6 +4,7 @@ from itertools import count
 import pytest
 
 from dht4rec.model.artifacts import versions
+from dht4rec.service.stores.documents import MAX_DOCUMENT_BYTES
 from tests.support.models import write_model
 from tests.support.redis import wait_for
 
@@ -176,6 +177,16 @@ def test_a_wrong_arm_is_refused_with_its_cause(server, name, change, words):
     reply = start(server, name, [HALVES[0], {**HALVES[1], **change}])
     assert (reply.status_code, words in reply.text) == (422, True), reply.text
     assert start(server, "no such scenario").status_code == 422
+
+
+def test_an_experiment_that_would_have_no_room_for_its_results_does_not_start(server, name):
+    def arms(size):
+        return [HALVES[0], {**HALVES[1], "request": {"params": {"text": "x" * size}}}]
+
+    assert start(server, name, arms(MAX_DOCUMENT_BYTES - 500)).status_code == 422
+    start(server, name, arms(MAX_DOCUMENT_BYTES - 5000)).raise_for_status()
+    post(server, name, first_item(server.recommend(user_id=name, scenario=name)), "purchase", value=5)
+    assert server.http.post(f"/experiments/{name}/stop").json()["state"] == "stopped"
 
 
 def test_a_visitor_who_logs_in_counts_once_and_takes_their_lists_along(server, name):

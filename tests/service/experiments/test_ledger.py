@@ -44,6 +44,7 @@ def figures_after(some_actions):
         ([("purchase", 30), ("purchase", 20), ("return",)], [0, 0, 0]),
         ([("purchase", 30), ("purchase", 20), ("return", 30)], [0, 1, 20]),
         ([("purchase", 30), ("return", -10)], [0, 1, 20]),
+        ([("purchase", 30), ("purchase", 0), ("return", 0)], [0, 1, 30]),
         ([("purchase", 0.3), ("return", 0.1), ("return", 0.2)], [0, 0, 0]),
         ([("purchase", 30), ("return", 99), ("return",), ("purchase", 5)], [0, 1, 5]),
         ([("purchase", 30), ("remove_from_cart", 30)], [0, 1, 30]),

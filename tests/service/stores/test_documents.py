@@ -6,16 +6,18 @@ from dht4rec.service.stores import documents
 pytestmark = pytest.mark.anyio
 
 
-async def test_a_reader_gets_each_change_and_keeps_its_copy_otherwise(store):
+async def test_the_revision_tells_a_reader_of_each_change_and_of_nothing_else(store):
     assert (await store.read_documents()).of("scenario") == {}
     await store.put_document("scenario", "home:é", {"k": 3})
     await store.put_document("experiment", "home:é", {"arms": []})
     first = await store.read_documents()
     assert first.by_kind == {"scenario": {"home:é": {"k": 3}}, "experiment": {"home:é": {"arms": []}}}
     assert not await store.delete_document("scenario", "revision")
-    assert await store.read_documents(first) is first
+    assert (await store.shared_changes(None)).documents_revision == first.revision
     assert await store.delete_document("scenario", "home:é")
-    assert (await store.read_documents(first)).by_kind == {"experiment": {"home:é": {"arms": []}}}
+    second = await store.read_documents()
+    assert second.by_kind == {"experiment": {"home:é": {"arms": []}}}
+    assert (await store.shared_changes(None)).documents_revision == second.revision != first.revision
 
 
 async def test_documents_are_limited_in_size_and_number(store, monkeypatch):

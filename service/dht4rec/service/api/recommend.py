@@ -78,7 +78,7 @@ class RecommendRequest(RowFields, Subject):
 
 
 class PageRequest(Subject):
-    """A row's own `items` and `params` take the place of the page's."""
+    """A row's own `items` take the place of the page's, and its `params` merge by name."""
 
     model_config = ConfigDict(
         json_schema_extra={

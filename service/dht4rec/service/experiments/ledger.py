@@ -95,7 +95,7 @@ class Ledger:
         elif action.effect == "conversion":
             self._sell(line, action, source, changes)
         elif action.effect == "return":
-            line.value = abs(line.value) if line.value else None
+            line.value = None if line.value is None else abs(line.value)
             self.returns.append(line)
             self._apply_returns(line.item_id, changes)
         else:

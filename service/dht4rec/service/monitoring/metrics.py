@@ -44,10 +44,10 @@ class Metrics(Collector):
             "unknown_item_events_total", "Posted events on items that the model was not trained on."
         )
         self.quality_checks = self._counter(
-            "quality_checks_total", "Next events compared with the last list served.", "model_version"
+            "quality_checks_total", "Next events compared with the lists served.", "model_version"
         )
         self.quality_hits = self._counter(
-            "quality_hits_total", "Next events that were in the last list served.", "model_version"
+            "quality_hits_total", "Next events that were in one of those lists.", "model_version"
         )
         self.scenario_gains = {
             figure: self._counter(f"scenario_{figure}_total", f"The {figure} of a scenario.", "scenario")

@@ -18,6 +18,8 @@ from dht4rec.service.stores.base import now_ms
 from dht4rec.service.stores.documents import EXPERIMENT, SCENARIO
 
 MAX_OTHER_MODELS = 4
+_FINAL_TOTALS_BYTES = 4096
+"""Stopping adds them to the experiment's document, and must not fail for its size."""
 _OTHER_REPLICAS_SECONDS = EVENT_DELAY_MS / 1000 + 3 * PAUSE_SECONDS
 
 
@@ -106,7 +108,8 @@ async def delete_experiment(service: Service, name: str) -> None:
 
 
 async def _save(service: Service, experiment: Experiment) -> None:
-    await service.store.put_document(EXPERIMENT, experiment.name, experiment.to_document())
+    spare = _FINAL_TOTALS_BYTES if experiment.is_running else 0
+    await service.store.put_document(EXPERIMENT, experiment.name, experiment.to_document(), spare_bytes=spare)
     await _follow(service)
 
 

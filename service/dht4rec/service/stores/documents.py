@@ -36,11 +36,12 @@ NO_DOCUMENTS = DocumentSet(NO_REVISION, {})
 
 
 class Documents(BaseStore):
-    async def put_document(self, kind: str, name: str, document: Document) -> None:
+    async def put_document(self, kind: str, name: str, document: Document, *, spare_bytes: int = 0) -> None:
+        """`spare_bytes` keeps room for what a later version of the document will add."""
         body = json.dumps(document, separators=(",", ":"), allow_nan=False).encode()
-        if len(body) > MAX_DOCUMENT_BYTES:
+        if len(body) > (most := MAX_DOCUMENT_BYTES - spare_bytes):
             raise InputError(
-                f"This {kind} takes {len(body):,} bytes, and at most {MAX_DOCUMENT_BYTES:,} are kept. "
+                f"This {kind} takes {len(body):,} bytes, and at most {most:,} are kept. "
                 "Put long lists of items into an attribute, and filter by that."
             )
         if not await self._put_document(f"{kind}:{name}", body, secrets.token_hex(8), MAX_DOCUMENTS):
@@ -52,10 +53,7 @@ class Documents(BaseStore):
         """Return whether there was one."""
         return await self._delete_document(f"{kind}:{name}", secrets.token_hex(8))
 
-    async def read_documents(self, known: DocumentSet = NO_DOCUMENTS) -> DocumentSet:
-        """Return all documents: `known` itself, after one small round trip, if it is up to date."""
-        if await self._documents_revision() == known.revision:
-            return known
+    async def read_documents(self) -> DocumentSet:
         revision, bodies = await self._all_documents()
         by_kind: dict[str, dict[str, Document]] = {}
         for key, body in sorted(bodies):
@@ -69,9 +67,6 @@ class Documents(BaseStore):
 
     @abstractmethod
     async def _delete_document(self, key: str, revision: str) -> bool: ...
-
-    @abstractmethod
-    async def _documents_revision(self) -> str: ...
 
     @abstractmethod
     async def _all_documents(self) -> tuple[str, Iterable[tuple[str, bytes]]]:

@@ -15,9 +15,6 @@ class RedisDocuments(RedisBase, Documents):
         command = script("delete_document", [self._shared_key("documents")], key, revision)
         return bool(await self._call(*command, write=True))
 
-    async def _documents_revision(self) -> str:
-        return str(await self._call("HGET", self._shared_key("documents"), "revision") or b"", "ascii")
-
     async def _all_documents(self) -> tuple[str, Iterable[tuple[str, bytes]]]:
         flat = await self._call("HGETALL", self._shared_key("documents"))
         bodies = dict(zip(map(bytes.decode, flat[::2]), flat[1::2], strict=True))

@@ -17,9 +17,6 @@ class SqliteDocuments(SqliteBase, Documents):
     async def _delete_document(self, key: str, revision: str) -> bool:
         return await self._file.write(partial(_delete, key, revision))
 
-    async def _documents_revision(self) -> str:
-        return await self._file.read(documents_revision)
-
     async def _all_documents(self) -> tuple[str, Iterable[tuple[str, bytes]]]:
         bodies = await self._file.read(lambda db: dict(db.execute("SELECT key, body FROM documents")))
         return bodies.pop("revision", NO_REVISION), bodies.items()
