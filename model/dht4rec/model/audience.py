@@ -12,12 +12,13 @@ from dht4rec.model.catalogue.item import Item
 from dht4rec.model.errors import InputError
 from dht4rec.model.events.history import History
 from dht4rec.model.events.roles import Role
+from dht4rec.model.events.times import DAY_MS
 from dht4rec.model.query import Query
 from dht4rec.model.recommender import Recommender
 
 RIVALS = 50
 """Scores differ in level by user, so the odds are against so many of the user's best new items."""
-ACTIVITY_HALF_LIFE_MS = 60 * 86_400_000
+ACTIVITY_HALF_LIFE_MS = 60 * DAY_MS
 _USERS_PER_BATCH = 32
 
 

@@ -1,8 +1,8 @@
 import pytest
 
 from dht4rec.model import InputError, Query, Recommender
+from dht4rec.model.ranking.kinds.together import TOGETHER, check_together
 from dht4rec.model.ranking.ordering import best_first
-from dht4rec.model.ranking.together import TOGETHER, check_together
 from dht4rec.model.trained.neighbours import BasketTable
 from tests.support.models import link_table, random_model, random_network
 

@@ -7,11 +7,13 @@ grows, never needs decaying, and does not depend on the order in which votes arr
 import numpy as np
 from numpy.typing import NDArray
 
+from dht4rec.model.events.times import DAY_MS, HOUR_MS
+
 Tallies = NDArray[np.float64]
 
 HOURS, DAYS, FIRST, LAST = range(4)
 """The fields: the sums at the two half-lives, and the times of the first and the last vote in milliseconds."""
-HALF_LIVES_MS = np.array([6 * 3_600_000.0, 3 * 86_400_000.0])
+HALF_LIVES_MS = np.array([6.0 * HOUR_MS, 3.0 * DAY_MS])
 NO_VOTES = np.array([-np.inf, -np.inf, np.inf, -np.inf])
 
 

@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dht4rec.model.events.roles import Role, Roles
-from dht4rec.model.events.times import UNTIMED_BEFORE_MS
+from dht4rec.model.events.times import DAY_MS, UNTIMED_BEFORE_MS
 
-PERIOD_MS = 86_400_000
+PERIOD_MS = DAY_MS
 """A user votes for an item once in a day, by UTC."""
 MAX_EVENTS_IN_PERIOD = 100
 """Past so many events in a day, a user's events are no votes."""

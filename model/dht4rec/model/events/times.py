@@ -8,11 +8,13 @@ import numpy as np
 
 from dht4rec.model.errors import InputError
 
+HOUR_MS = 3_600_000
+DAY_MS = 24 * HOUR_MS
 MILLISECONDS_FROM = 10**11
 """A Unix time from here up counts milliseconds, and below it seconds."""
 MAX_TIMESTAMP_MS = 253_402_300_799_999
 """The end of the year 9999, past which RFC 3339 has no spelling."""
-UNTIMED_BEFORE_MS = 86_400_000
+UNTIMED_BEFORE_MS = DAY_MS
 """A stamp on the first day of 1970 gives an order but no time: logs without times are stamped so."""
 NO_TIMESTAMP = 0
 """The stamp of an inline event that was sent without a time."""

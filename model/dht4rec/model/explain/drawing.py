@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from dht4rec.model.events.history import History
-from dht4rec.model.events.times import UNTIMED_BEFORE_MS
+from dht4rec.model.events.times import DAY_MS, UNTIMED_BEFORE_MS
 from dht4rec.model.explain.lettering import FONT_SIZE, as_markup, shorten, text_width, wrap
 from dht4rec.model.explain.tree import InterestTree, Node
 
@@ -37,7 +37,6 @@ _SHADES = ("#e9f0f6", "#cfe1f0", "#a6c9e6", "#72a9d6", "#2c6cab", "#173f70")
 _TRIAL_OUTLINE = f' stroke="{_TRIAL}" stroke-width="2" stroke-dasharray="4 2"'
 _FIRST_DARK_SHADE = 4
 _LEAST_PRINTED_WEIGHT = 0.03
-_DAY_MS = 86_400_000
 
 
 class _Strip(NamedTuple):
@@ -132,7 +131,7 @@ def _dates(strip: _Strip) -> Iterator[str]:
     yield f'<g class="dates" fill="{_MUTED}" font-size="10">'
     ticks = [f"M{_LEFT} {y}H{right - _GAP}"]
     stamps = strip.tree.timestamps_ms[strip.start : strip.end]
-    days = [stamp // _DAY_MS if stamp >= UNTIMED_BEFORE_MS else None for stamp in stamps]
+    days = [stamp // DAY_MS if stamp >= UNTIMED_BEFORE_MS else None for stamp in stamps]
     free_from, year = 0.0, None
     for column, day in enumerate(days):
         if column and day == days[column - 1]:
@@ -141,7 +140,7 @@ def _dates(strip: _Strip) -> Iterator[str]:
         ticks.append(f"M{x} {y}v-13")
         if day is None:
             continue
-        date = datetime.fromtimestamp(day * _DAY_MS // 1000, UTC)
+        date = datetime.fromtimestamp(day * DAY_MS // 1000, UTC)
         name = f"{date.day} {date:%b}" + (f" {date.year}" if date.year != year else "")
         if x >= free_from and x + text_width(name) <= right + _MARGIN:
             yield f'<text x="{x + 3}" y="{y - 4}">{name}</text>'

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dht4rec.model.catalogue.string_table import Rows
-from dht4rec.model.events.times import UNTIMED_BEFORE_MS
+from dht4rec.model.events.times import DAY_MS, UNTIMED_BEFORE_MS
 from dht4rec.model.inputs.gaps import PAUSE_MS
 from dht4rec.model.ranking.context import Context
 from dht4rec.model.ranking.traffic import live_traffic
@@ -14,8 +14,6 @@ from dht4rec.model.trained.item_statistics import ItemStatistics
 
 MAX_EVENTS = 1000
 """As many as a store keeps by default, so that training and serving see the same."""
-HOUR_MS = 3_600_000
-DAY_MS = 24 * HOUR_MS
 _LONGEST_ABSENCE_MS = 90 * DAY_MS
 """A longer one counts as this long: few logs are long enough to show what it means."""
 

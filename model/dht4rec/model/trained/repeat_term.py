@@ -1,6 +1,6 @@
 """The repeat term: how much more likely an item is because this user has had it before.
 
-It reads the whole history, far past the network's window, and is used only for logs in which users repeat.
+It reads the whole history, far past the network's window. Only models of release 0.1.0 have one, and no blend.
 """
 
 from dataclasses import dataclass
@@ -10,13 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dht4rec.model.catalogue.string_table import Arrays
-from dht4rec.model.events.times import UNTIMED_BEFORE_MS
+from dht4rec.model.events.times import HOUR_MS, UNTIMED_BEFORE_MS
 
 MAX_EVENTS = 1000
 """As many as a store keeps by default, so that training and serving see the same."""
 FEATURES = 12
 _VISIT_HALF_LIVES = np.array([[2.0], [8.0]])
-_HOUR_MS = 3_600_000
 
 
 def repeat_features(
@@ -37,7 +36,7 @@ def repeat_features(
     timed = times >= UNTIMED_BEFORE_MS
     visits_ago = np.concatenate([[0], np.cumsum((times[1:] != times[:-1]) | ~timed[1:])])
     visits = visits_ago[-1] + 1
-    hours_ago = np.where(timed, times.max() - times, 0) / _HOUR_MS
+    hours_ago = np.where(timed, times.max() - times, 0) / HOUR_MS
 
     features[0] = np.log(counts)
     features[1] = counts / visits
@@ -72,8 +71,7 @@ class RepeatTerm:
         self, indices: NDArray[np.int64], timestamps_ms: NDArray[np.int64]
     ) -> tuple[NDArray[np.int64], NDArray[np.float32]]:
         items, features = repeat_features(np.asarray(indices, dtype=np.int64), timestamps_ms)
-        return items, self.apply(features)
-
-    def apply(self, features: NDArray[np.float32]) -> NDArray[np.float32]:
         hidden = np.maximum(features @ self.weights["hidden"] + self.weights["hidden_bias"], 0)
-        return np.asarray(hidden @ self.weights["output"] + self.weights["output_bias"], dtype=np.float32)
+        return items, np.asarray(
+            hidden @ self.weights["output"] + self.weights["output_bias"], dtype=np.float32
+        )

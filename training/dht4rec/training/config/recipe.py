@@ -15,7 +15,7 @@ SPARSE_FROM_ITEMS = 50_000
 """From here up, updating every item's row in every step would cost a CPU more than the step itself."""
 
 _RETIRED = ("follow_trend", "repeat_term")
-"""Configs for release 0.1.0 may set these. The blend has taken over their work."""
+"""Configs for release 0.1.0 may set these. They are accepted, and have no effect."""
 
 Overrides = dict[str, dict[str, Any]]
 

@@ -15,6 +15,7 @@ from scipy.sparse import csr_array
 
 from dht4rec.model.counts.base import Counts
 from dht4rec.model.counts.tallies import DAYS, HALF_LIVES_MS, HOURS
+from dht4rec.model.events.times import DAY_MS, HOUR_MS
 from dht4rec.training.counting.matrices import CaseHistories, blocks, product_widths
 from dht4rec.training.counting.neighbours import damping, nearby_neighbours, shared_users
 from dht4rec.training.counting.popularity import PopularOrder, choose_horizon, recent_popularity
@@ -29,13 +30,12 @@ _DECAYS = (0.8, 1.0, 0.95, 0.9, 0.65, 0.45)
 _EXPONENTS = (0.3, 0.0, 0.15, 0.45, 0.6)
 _RECENCY_POWERS = (0.25, 0.5, 0.75, 1.0, 2.0)
 _POPULARITY_POWERS = (0.0, 0.1, 0.2, 0.4)
-_TRENDING_FIELDS = {HALF_LIVES_MS[field].item() / 3_600_000: field for field in (DAYS, HOURS)}
+_TRENDING_FIELDS = {HALF_LIVES_MS[field].item() / HOUR_MS: field for field in (DAYS, HOURS)}
 _NEARBY = {
     sign * distance: share / distance for distance in range(1, 11) for sign, share in ((1, 1), (-1, 0.5))
 }
 _LONGEST_READ = 100
 _LEAST_WEIGHT = 0.01
-_DAY_MS = 86_400_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -191,7 +191,7 @@ class _Tuner:
         visits, times = np.cumsum(histories.sequences.visit_starts), histories.sequences.timestamps_ms
         starts = histories.cases.starts[rows]
         ages: Indices = visits[starts - 1] - visits[positions]
-        weights = decay**ages / (1 + (times[starts] - times[positions]) / _DAY_MS) ** recency
+        weights = decay**ages / (1 + (times[starts] - times[positions]) / DAY_MS) ** recency
         scores = histories.matrix(rows, positions, np.maximum(weights, 1e-20))
         return self._rank(histories, np.diff(scores.indptr), scores.__getitem__, exponent=-popularity)
 

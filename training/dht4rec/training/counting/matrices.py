@@ -1,4 +1,4 @@
-"""CaseHistories as sparse matrices, and blocks of rows that keep the work on them in bounded memory."""
+"""The cases' histories as sparse matrices, and blocks of rows that keep the work on them in bounded memory."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

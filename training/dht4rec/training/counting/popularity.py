@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from dht4rec.model.events.times import DAY_MS
 from dht4rec.training.counting.matrices import CaseHistories, blocks
 from dht4rec.training.dataset.sequences import Indices, Sequences
 from dht4rec.training.dataset.splits import Split
@@ -13,7 +14,6 @@ Horizon = float | None
 """The days after which an event counts half. With None, age does not matter."""
 
 _HORIZONS: tuple[Horizon, ...] = (None, 365.0, 90.0, 30.0, 14.0, 7.0, 3.0, 1.0, 0.25, 0.0625)
-_DAY_MS = 86_400_000
 _TIE_BREAK = 1e-3
 
 
@@ -55,7 +55,7 @@ class _Counts:
             times = sequences.timestamps_ms[is_last]
             # Neither a few stamps from a wrong clock nor one user's many must make everything else look old.
             now = min(np.quantile(times, 0.999, method="lower"), sequences.last_times_ms[-2:][0])
-            self._ages_days = np.maximum(now - times, 0) / _DAY_MS
+            self._ages_days = np.maximum(now - times, 0) / DAY_MS
 
     def popularity(self, horizon: Horizon) -> NDArray[np.float32]:
         weights = None if horizon is None else np.exp2(-np.minimum(self._ages_days / horizon, 100))

@@ -5,6 +5,7 @@ import shlex
 import numpy as np
 
 from dht4rec.data.read_report import counted
+from dht4rec.model.events.times import DAY_MS
 from dht4rec.training.dataset.sequences import Indices, Mask, Sequences, offsets_of
 
 _BUSY_RANK = 5
@@ -12,7 +13,7 @@ _BUSY_RANK = 5
 _TIMES_AS_BUSY = 4
 _LEAST_COUNT = 50
 _LEAST_SHARE = 0.01
-_STRAY_GAP_MS = 7 * 86_400_000
+_STRAY_GAP_MS = 7 * DAY_MS
 
 
 def outsize_users(counts: Indices) -> Mask:

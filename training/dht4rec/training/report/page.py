@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from dht4rec.data import EventLog
 from dht4rec.data.read_report import counted
-from dht4rec.model.events.times import format_timestamp
+from dht4rec.model.events.times import DAY_MS, HOUR_MS, format_timestamp
 from dht4rec.model.explain.drawing import draw_tree
 from dht4rec.model.query import ScoredItem
 from dht4rec.training.counting.matrices import CaseHistories
@@ -87,7 +87,7 @@ def _facts(sequences: Sequences) -> dict[str, str]:
     }
     if sequences.has_times:
         first, last = sequences.timestamps_ms.min(), sequences.timestamps_ms.max()
-        hours = (last - first) / 3_600_000
+        hours = (last - first) / HOUR_MS
         span = f"{hours / 24:,.0f} days" if hours >= 48 else f"{hours:.1f} hours"
         facts[f"{format_timestamp(first)[:10]} to {format_timestamp(last)[:10]}"] = span
     return facts
@@ -101,7 +101,7 @@ def _timeline(split: Split) -> Columns | None:
     stacks = [
         np.histogram(times[part], edges)[0].tolist() for part in (split.is_training, ~split.is_training)
     ]
-    shown = slice(0, 10) if edges[-1] - edges[0] > 4 * 86_400_000 else slice(5, 16)
+    shown = slice(0, 10) if edges[-1] - edges[0] > 4 * DAY_MS else slice(5, 16)
     return Columns.of([format_timestamp(int(edge))[shown].replace("T", " ") for edge in edges[:-1]], stacks)
 
 

@@ -7,12 +7,11 @@ from numpy.typing import NDArray
 
 from dht4rec.model.catalogue.string_table import NO_ROWS, UNKNOWN, Rows
 from dht4rec.model.events.roles import Role, counts_until
-from dht4rec.model.events.times import UNTIMED_BEFORE_MS
+from dht4rec.model.events.times import DAY_MS, UNTIMED_BEFORE_MS
 from dht4rec.model.ranking.context import Context
 from dht4rec.model.ranking.kinds.plan import KindRanker, Plan
 from dht4rec.model.ranking.ordering import ScoredRows
 
-_DAY_MS = 86_400_000
 _USUAL_GAP_DAYS = 30
 """Assumed until a user has bought something twice."""
 _DAYS_BETWEEN_VISITS = 0.5
@@ -47,8 +46,8 @@ def _dueness(context: Context) -> ScoredRows:
     if not len(rows):
         return _NOTHING
     timed = times_ms >= UNTIMED_BEFORE_MS
-    now = context.now_ms / _DAY_MS
-    days = np.where(timed, times_ms / _DAY_MS, now)
+    now = context.now_ms / DAY_MS
+    days = np.where(timed, times_ms / DAY_MS, now)
     # Without times, each event is a visit.
     visits = (np.append(True, np.abs(np.diff(days)) >= _DAYS_BETWEEN_VISITS) | ~timed).cumsum()
     _, purchases = np.unique(rows * (visits[-1] + 1) + visits, return_index=True)

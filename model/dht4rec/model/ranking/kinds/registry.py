@@ -10,9 +10,8 @@ from dht4rec.model.ranking.kinds.own_items import buy_again, recent
 from dht4rec.model.ranking.kinds.personal import discover, for_you
 from dht4rec.model.ranking.kinds.plan import Plan
 from dht4rec.model.ranking.kinds.similar import similar
-from dht4rec.model.ranking.kinds.together import together
+from dht4rec.model.ranking.kinds.together import check_together, together
 from dht4rec.model.ranking.kinds.trending import trending
-from dht4rec.model.ranking.together import check_together
 from dht4rec.model.trained.model import TrainedModel
 
 

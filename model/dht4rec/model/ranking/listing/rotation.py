@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from dht4rec.model.catalogue.string_table import UNKNOWN
-from dht4rec.model.events.times import NO_TIMESTAMP
+from dht4rec.model.events.times import DAY_MS, NO_TIMESTAMP
 from dht4rec.model.ranking.context import Context
 
-HALF_LIFE_MS = 86_400_000
+HALF_LIFE_MS = DAY_MS
 _LEAST_FACTOR = 1e-30
 """At `rotate` 1 such items sink below all others, but a score stays a number."""
 

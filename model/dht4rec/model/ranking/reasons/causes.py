@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from dht4rec.model.catalogue.string_table import UNKNOWN, Rows
+from dht4rec.model.events.times import DAY_MS
 from dht4rec.model.query import ItemReason
 from dht4rec.model.ranking.context import Context
 from dht4rec.model.ranking.reasons import evidence
@@ -22,7 +23,7 @@ _USUAL_ITEMS = slice(8, 128, 16)
 _LEAST_AMOUNT = 0.05
 _LEAST_VOTES = 0.05
 """One user, two weeks ago."""
-_NEW_FOR_MS = 86_400_000
+_NEW_FOR_MS = DAY_MS
 
 
 class Causes:

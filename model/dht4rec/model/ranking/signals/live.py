@@ -4,9 +4,9 @@ import numpy as np
 
 from dht4rec.model.catalogue.string_table import Rows
 from dht4rec.model.counts.tallies import DAYS, HALF_LIVES_MS, HOURS
+from dht4rec.model.events.times import DAY_MS
 from dht4rec.model.ranking.context import Context
 from dht4rec.model.ranking.signals.group import SignalGroup
-from dht4rec.model.ranking.timeline import DAY_MS
 from dht4rec.model.ranking.traffic import live_traffic
 from dht4rec.model.trained.blend import Floats
 from dht4rec.model.trained.item_statistics import ItemStatistics

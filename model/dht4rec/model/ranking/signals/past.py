@@ -3,10 +3,11 @@
 import numpy as np
 
 from dht4rec.model.catalogue.string_table import Rows
+from dht4rec.model.events.times import DAY_MS, HOUR_MS
 from dht4rec.model.ranking.context import Context
 from dht4rec.model.ranking.positions import last_positions
 from dht4rec.model.ranking.signals.group import SignalGroup
-from dht4rec.model.ranking.timeline import DAY_MS, HOUR_MS, timeline
+from dht4rec.model.ranking.timeline import timeline
 from dht4rec.model.trained.blend import Floats
 
 _VISIT_HALF_LIVES = np.array([[2.0], [8.0]])

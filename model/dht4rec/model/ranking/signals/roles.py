@@ -5,10 +5,11 @@ from numpy.typing import NDArray
 
 from dht4rec.model.catalogue.string_table import Rows
 from dht4rec.model.events.roles import Role
+from dht4rec.model.events.times import DAY_MS
 from dht4rec.model.ranking.context import Context
 from dht4rec.model.ranking.positions import last_positions
 from dht4rec.model.ranking.signals.group import SignalGroup
-from dht4rec.model.ranking.timeline import DAY_MS, timeline
+from dht4rec.model.ranking.timeline import timeline
 from dht4rec.model.trained.blend import Floats
 from dht4rec.model.trained.usual_role import UsualRole
 
