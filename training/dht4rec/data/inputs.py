@@ -7,8 +7,9 @@ from pathlib import PurePath
 from typing import Any
 
 from dht4rec.data.columns.choosing import find_column
-from dht4rec.data.columns.names import name_key, role_rank
+from dht4rec.data.columns.names import fits, name_key
 from dht4rec.data.formats import open_tables
+from dht4rec.data.formats.dumps import checked
 from dht4rec.data.formats.frames import is_frame, open_frame
 from dht4rec.data.formats.groups import with_inherited, with_twins_joined
 from dht4rec.data.formats.layouts import SEQUENCES
@@ -57,7 +58,9 @@ def open_input(given: Any, options: ReadOptions, report: ReadReport) -> list[Tab
         )
     tables = [with_twins_joined(table, options.item_column) for table in tables]
     return [
-        with_inherited(table, judged, _has(table, "user", options.user_column))
+        checked(table)
+        if table.is_dump
+        else with_inherited(table, judged, _has(table, "user", options.user_column))
         for table, judged in zip(tables, joined_with_alike(tables), strict=True)
     ]
 
@@ -82,7 +85,7 @@ def _worth_opening(sources: list[Source], report: ReadReport) -> list[Source]:
 def _has(table: Table, role: str, asked: str | None = None) -> bool:
     if asked is not None and not table.is_dump:
         return find_column(table, asked) is not None
-    return any(role_rank(role, name) is not None for name in table.columns)
+    return any(fits(role, name) for name in table.columns)
 
 
 def describes_items(table: Table, options: ReadOptions) -> bool:
@@ -90,15 +93,10 @@ def describes_items(table: Table, options: ReadOptions) -> bool:
     has_field = any(_has(table, role) for role in ("title", "categories", "available")) or any(
         name and not name.isdigit() and _has(table, "title", name) for name in asked
     )
-    names_user = (
-        options.user_column and not options.user_column.isdigit() and _has(table, "user", options.user_column)
-    )
-    has_id = _has(table, "item") or (_has(table, "id") and not _is_about_people(table))
+    names_user = not (options.user_column or "1").isdigit() and _has(table, "user", options.user_column)
+    is_about_people = re.search("user|customer|member|client|categor", PurePath(table.name).name.lower())
+    has_id = _has(table, "item") or (_has(table, "id") and not is_about_people)
     return has_field and has_id and not _has(table, "user") and not names_user
-
-
-def _is_about_people(table: Table) -> bool:
-    return re.search("user|customer|member|client|categor", PurePath(table.name).name.lower()) is not None
 
 
 def logs_and_item_files(

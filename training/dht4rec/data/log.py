@@ -50,22 +50,15 @@ class Summary:
 
     def to_json(self, roles: EventRoles = DEFAULT_ROLES) -> dict[str, Any]:
         return {
-            "rows": self.rows,
-            "events": self.events,
-            "users": self.users,
-            "items": self.items,
+            **{name: getattr(self, name) for name in ("rows", "events", "users", "items", "titled_items")},
             "skipped": dict(self.skipped),
             "columns": {role: self.columns.get(role) for role in _MAIN_ROLES},
             "first": None if self.first_ms is None else format_timestamp(self.first_ms),
             "last": None if self.last_ms is None else format_timestamp(self.last_ms),
             "other_columns": {role: name for role, name in self.columns.items() if role not in _MAIN_ROLES},
-            "unused_columns": list(self.unused_columns),
             "types": dict(self.types),
             "event_roles": {name: roles.role_of(name).name.lower() for name in self.types},
-            "titled_items": self.titled_items,
-            "files": list(self.files),
-            "notes": list(self.notes),
-            "hints": list(self.hints),
+            **{name: list(getattr(self, name)) for name in ("unused_columns", "files", "notes", "hints")},
         }
 
     def describe(self, roles: EventRoles = DEFAULT_ROLES) -> list[str]:
@@ -129,11 +122,7 @@ class EventLog:
 
     def items_from(self, events: Any) -> pl.DataFrame:
         """As `items`, had the log held only some events: a mask over `events`, or their row numbers."""
-        return (
-            self.items
-            if self._suggested_by is None
-            else merged([self._suggested_by(events), self.listed_items])
-        )
+        return merged([self._suggested_by(events), self.listed_items]) if self._suggested_by else self.items
 
 
 @dataclass(frozen=True, eq=False)

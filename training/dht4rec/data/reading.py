@@ -3,6 +3,7 @@
 import shlex
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -19,8 +20,8 @@ from dht4rec.data.cleaning.items import (
 from dht4rec.data.cleaning.ordering import into_histories
 from dht4rec.data.cleaning.rows import TABLE, TextRows, text_chunks
 from dht4rec.data.columns.choosing import FLAGS, find_column, role_names, unused_columns
-from dht4rec.data.columns.event_columns import event_roles
-from dht4rec.data.columns.names import name_key, role_rank
+from dht4rec.data.columns.event_columns import with_event_roles
+from dht4rec.data.columns.names import fits, name_key
 from dht4rec.data.inputs import logs_and_item_files, open_input, open_item_files
 from dht4rec.data.item_frames import merged
 from dht4rec.data.log import Summary
@@ -28,7 +29,7 @@ from dht4rec.data.memory import require_room_to_read
 from dht4rec.data.options import ReadOptions
 from dht4rec.data.parsing.times import check_time_format
 from dht4rec.data.read_report import ReadReport, counted, listing, shown
-from dht4rec.data.table import LINE
+from dht4rec.data.table import LINE, Table
 from dht4rec.model.errors import InputError
 from dht4rec.model.events.times import UNTIMED_BEFORE_MS
 
@@ -45,22 +46,19 @@ class Reading:
         conditions_of(options)
         self.options, self.report = options, ReadReport(options.skip_bad_rows)
         opened = open_input(source, options, self.report)
-        self.tables, self._item_tables = logs_and_item_files(opened, options, self.report)
+        tables, self._item_tables = logs_and_item_files(opened, options, self.report)
         if items is not None:
             self._item_tables = open_item_files(items, options, self.report)
-        self._logs = [at for at, table in enumerate(self.tables) if not table.is_dump]
         for name in options.attributes or ():
-            if name != "none" and all(find_column(t, name) is None for t in self.tables + self._item_tables):
+            if name != "none" and all(find_column(t, name) is None for t in tables + self._item_tables):
                 self.report.hint(f"No file has a column {shown(name)}, which --attributes names.")
-        self.roles = event_roles(self.tables, options, self.report, has_item_file=bool(self._item_tables))
-        self._columns = self._common_columns()
-        self._unused = unused_columns(self.tables[0], self.roles[0])
+        tables = with_event_roles(tables, options, self.report, has_item_file=bool(self._item_tables))
+        self._logs = [table for table in tables if not table.is_dump]
+        self._columns, self._unused = role_names(tables[0]), unused_columns(tables[0])
+        self._compare(tables)
         self._conditions = conditions_of(options, self._columns["user"])
-        for table, roles in zip(self.tables, self.roles, strict=True):
-            roles |= {
-                c.role: at for c in self._conditions if (at := c.position(table, self.report)) is not None
-            }
-        self.expected_rows = sum(table.rows for table in self.tables)
+        self.tables = [self._with_conditions(table) for table in tables]
+        self.expected_rows = sum(table.rows for table in tables)
         self.has_times = False
         self._events = self._users = self._timed = 0
         self._span: list[int] = []
@@ -68,17 +66,20 @@ class Reading:
         self._item_ids = pl.Series("item", [], pl.String)
         self._descriptions = count_descriptions(pl.DataFrame())
 
-    def _common_columns(self) -> dict[str, str | None]:
-        logs, report = [self.tables[at] for at in self._logs], self.report
-        timed = {"time" in self.roles[at]: self.tables[at].name for at in self._logs}
+    def _with_conditions(self, table: Table) -> Table:
+        tested = {c.role: at for c in self._conditions if (at := c.position(table, self.report)) is not None}
+        return replace(table, roles={**table.roles, **tested})
+
+    def _compare(self, tables: list[Table]) -> None:
+        logs, report = self._logs, self.report
+        timed = {"time" in table.roles: table.name for table in logs}
         if len(timed) > 1:
             raise InputError(
                 f"{timed[True]} has a time column and {timed[False]} has none, so their events cannot be put in "
                 "one order. Read them apart, or pass --time-column none to go by file order."
             )
-        names = [role_names(table, chosen) for table, chosen in zip(self.tables, self.roles, strict=True)]
-        for table, own in zip(self.tables, names, strict=True):
-            if own != names[0]:
+        for table in tables:
+            if (own := role_names(table)) != self._columns:
                 report.note(", ".join(f"{role} = {name}" for role, name in own.items()) + ".", table.name)
         # Tags, returns or last week's lists have a user and an item too, and may lie in the log's folder.
         for table in logs[1:]:
@@ -89,27 +90,18 @@ class Reading:
                     f"{listing(lone, 3)}. If they are not one, name the log's files alone."
                 )
                 break
-        return names[0]
 
     def texts(self, *, streamed: bool) -> Iterator[pl.DataFrame]:
-        require_room_to_read(self.expected_rows, max(map(len, self.roles)), streamed=streamed)
-        return text_chunks(self.tables, self.roles, self.report)
+        require_room_to_read(self.expected_rows, max(len(t.roles) for t in self.tables), streamed=streamed)
+        return text_chunks(self.tables, self.report)
 
     def histories(self, texts: list[pl.DataFrame]) -> pl.DataFrame:
         """Return the events in `texts`, which hold all the rows of their users, and the columns that describe
         items. `texts` is emptied, so that the rows as they were read are not held beside the sorted ones."""
-        sides = []
-        for clean, is_dump in ((clean_log, False), (clean_dump, True)):
-            if numbers := [at for at, table in enumerate(self.tables) if table.is_dump == is_dump]:
-                roles = [own if at in numbers else {} for at, own in enumerate(self.roles)]
-                names = dict.fromkeys(role for own in roles for role in own)
-                frame = pl.concat(texts).select(*names, TABLE, LINE)
-                frame = frame if len(numbers) == len(roles) else frame.filter(pl.col(TABLE).is_in(numbers))
-                sides.append((clean, TextRows(self.tables, roles, self.report, frame)))
-                del frame
+        sides = [(clean_log, self._rows(texts, is_dump=False)), (clean_dump, self._rows(texts, is_dump=True))]
         texts.clear()
         frames, users = [], []
-        for clean, rows in sides:
+        for clean, rows in filter(lambda side: side[1].tables, sides):
             clean(rows, self._conditions, self.options)
             users.append(rows.distinct("user"))
             self._item_ids = pl.concat([self._item_ids, rows.distinct("item")]).unique()
@@ -125,6 +117,15 @@ class Reading:
         self._users += len(everyone)
         self._count(events)
         return events
+
+    def _rows(self, texts: list[pl.DataFrame], *, is_dump: bool) -> TextRows:
+        tables = {at: table for at, table in enumerate(self.tables) if table.is_dump == is_dump}
+        roles = dict.fromkeys(role for table in tables.values() for role in table.roles)
+        frame = pl.concat(texts).select(*roles, TABLE, LINE)
+        is_all = len(tables) == len(self.tables)
+        return TextRows(
+            tables, self.report, frame if is_all else frame.filter(pl.col(TABLE).is_in(list(tables)))
+        )
 
     def _count(self, events: pl.DataFrame) -> None:
         times = events["timestamp_ms"].filter(events["timestamp_ms"] >= UNTIMED_BEFORE_MS)
@@ -143,12 +144,12 @@ class Reading:
         listed = read_item_tables(self._item_tables, self.options, report, item_ids)
         if listed.height and self._events and not listed["item_id"].is_in(item_ids.implode()).any():
             report.hint("No id in the item file occurs in the log. Check that the two belong together.")
-        if self._logs and "time" not in self.roles[self._logs[0]]:
+        if self._logs and "time" not in self._logs[0].roles:
             order = "the order column" if self.options.order_column else "file order"
             report.note(
                 f"There is no time column, so {order} is the order, and a repeated item is a new event."
             )
-            steps = [name for name in self.tables[0].columns if role_rank("step", name) is not None]
+            steps = [name for name in self.tables[0].columns if fits("step", name)]
             if steps and not self.options.order_column:
                 report.hint(f"If {listing(steps)} gives the order of events, name it with --order-column.")
         # The dump of a store that was filled from a log without times has them only for its live events.
@@ -187,11 +188,10 @@ class Reading:
         spellings = [name_key(name) for name in present[:100]]
         if twins := [name for name in present[:100] if spellings.count(name_key(name)) > 1]:
             report.hint(f"These types look alike but are kept apart: {listing(twins)}.")
-        if wanted and not any("type" in roles for roles in self.roles):
+        if wanted and not any("type" in table.roles for table in self.tables):
             report.hint("The log has no type column, so --event-types keeps every row. See --type-column.")
-        if present and (
-            absent := [name for name in wanted if name not in present and name not in self._types]
-        ):
+        absent = [name for name in wanted if name not in present and name not in self._types]
+        if present and absent:
             message = f"No event has the type {listing(absent)}. The log's types are: {listing(present)}."
             if not self._events:
                 raise InputError(f"{message} Give --event-types some of those.")
@@ -199,9 +199,7 @@ class Reading:
         for test in self._conditions:
             if test.undoes and not self._types[UNDO_TYPE]:
                 report.hint(f"--undo-where {test.shown!r} fits no row.")
-            elif (
-                not test.undoes and test.sign in ("!=", "<>") and f"where {test.shown}" not in report.skipped
-            ):
+            if not test.undoes and test.sign in ("!=", "<>") and f"where {test.shown}" not in report.skipped:
                 report.hint(f"--where {test.shown!r} left out no row. Case and spelling must match.")
         if not self._events and report.skipped:
             reasons = ", ".join(f"{reason} ({count:,})" for reason, count in report.skipped.items())

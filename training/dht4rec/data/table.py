@@ -1,7 +1,7 @@
 """What every format is turned into: named columns of text, read a chunk at a time."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -32,6 +32,8 @@ class Table:
     is_dump: bool = False
     copies: frozenset[str] = frozenset()
     """The columns that hold the same as another."""
+    roles: Mapping[str, int] = field(default_factory=dict)
+    """The position of each role's column, once they are chosen. A role that has none is absent."""
 
     def first_rows(self, positions: Sequence[int], count: int) -> pl.DataFrame:
         chunks = [text_frame([], positions)]

@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -59,12 +59,9 @@ def write_events(path: str | Path, chunks: Frames) -> int:
     >>> write_events("copy.parquet", [log.events]) == log.summary.events
     True
     """
-
-    def shape(chunk: pl.DataFrame, _: str) -> pl.DataFrame:
-        moment = pl.col("timestamp_ms").cast(pl.Datetime("ms")).dt.replace_time_zone("UTC")
-        return chunk.select("user_id", "item_id", moment.alias("timestamp"), "type", pl.col("^value$"))
-
-    return _write_exact(Path(path), chunks, EVENT_SCHEMA, {**EVENT_SCHEMA, "value": pl.Float64()}, shape)
+    moment = pl.col("timestamp_ms").cast(pl.Datetime("ms")).dt.replace_time_zone("UTC")
+    columns = ["user_id", "item_id", moment.alias("timestamp"), "type", pl.col("^value$").cast(pl.Float64)]
+    return _write_exact(Path(path), chunks, EVENT_SCHEMA, columns)
 
 
 def write_items(path: str | Path, chunks: Frames) -> int:
@@ -73,14 +70,11 @@ def write_items(path: str | Path, chunks: Frames) -> int:
     >>> write_items("catalogue.jsonl", [items_frame([Item("sku-7", "Blue teacup")])])
     1
     """
-
-    def shape(chunk: pl.DataFrame, kind: str) -> pl.DataFrame:
-        if kind != "csv":
-            return chunk
+    columns = {name: pl.col(f"^{name}$").cast(kind) for name, kind in FULL_ITEM_SCHEMA.items()}
+    if output_format(Path(path)) == "csv":
         # A JSON list keeps a category that holds "|", and tells an empty list from none.
-        return chunk.with_columns(categories=as_json_text(pl.col("categories")))
-
-    return _write_exact(Path(path), chunks, ITEM_SCHEMA, FULL_ITEM_SCHEMA, shape)
+        columns["categories"] = as_json_text(pl.col("categories")).alias("categories")
+    return _write_exact(Path(path), chunks, ITEM_SCHEMA, list(columns.values()))
 
 
 def as_json_text(lists: pl.Expr) -> pl.Expr:
@@ -89,30 +83,20 @@ def as_json_text(lists: pl.Expr) -> pl.Expr:
     return pl.when(lists.is_not_null()).then(text)
 
 
-def _write_exact(
-    path: Path,
-    chunks: Frames,
-    schema: pl.Schema,
-    full: Mapping[str, pl.DataType],
-    shape: Callable[[pl.DataFrame, str], pl.DataFrame],
-) -> int:
-    kind = output_format(path)
+def _write_exact(path: Path, chunks: Frames, schema: pl.Schema, columns: Sequence[pl.Expr | str]) -> int:
     rows = 0
 
     def frames() -> Iterator[pl.DataFrame]:
         nonlocal rows
-        for frame in [chunks] if isinstance(chunks, pl.DataFrame) else chunks:
+        for frame in filter(len, [chunks] if isinstance(chunks, pl.DataFrame) else chunks):
             rows += frame.height
-            if frame.height:
-                yield frame.select(
-                    pl.col(n).cast(kind) for n, kind in full.items() if n in {*schema, *frame.columns}
-                )
+            yield frame.cast(schema)
         if not rows:
             # JSON Lines has no header. One row of nulls tells an empty dump from a failed export.
-            yield schema.to_frame().clear(int(kind == "jsonl"))
+            yield schema.to_frame().clear(int(output_format(path) == "jsonl"))
 
     mark = pl.lit(EXACT_VERSION, pl.Int8).alias(EXACT_MARK)
-    write_table(path, (shape(frame, kind).with_columns(mark) for frame in frames()))
+    write_table(path, (frame.select(*columns, mark) for frame in frames()))
     return rows
 
 

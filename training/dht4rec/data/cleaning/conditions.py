@@ -2,16 +2,13 @@
 
 import operator
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
 
 import polars as pl
 
 from dht4rec.data.cleaning.ids import PLACEHOLDER
 from dht4rec.data.cleaning.rows import TextRows
 from dht4rec.data.columns.choosing import find_column, require_column
-from dht4rec.data.columns.names import name_key, role_rank
+from dht4rec.data.columns.names import fits, name_key
 from dht4rec.data.options import ReadOptions
 from dht4rec.data.parsing.numerals import parse_numbers
 from dht4rec.data.parsing.shapes import NO_NUMBER
@@ -22,34 +19,41 @@ from dht4rec.model.errors import InputError
 from dht4rec.model.events.times import parse_timestamp
 
 _FORM = re.compile(r"\s*([^<>=!]+?)\s*(<=|>=|==|!=|<>|=|<|>)\s*(?![<>=])(.*?)\s*", re.DOTALL)
-_ORDERINGS: dict[str, Callable[[Any, Any], Any]] = {
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
+_ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
 
-@dataclass(frozen=True)
 class Condition:
-    text: str
-    shown: str
-    """The text, less a user's id: reports and manifests outlive an erasure."""
-    role: str
-    column: str
-    sign: str
-    value: str
-    number: float | None
-    moment_ms: int | None
-
-    @property
-    def undoes(self) -> bool:
-        return self.role == "undo"
-
-    @property
-    def flag(self) -> str:
-        return "--undo-where" if self.undoes else "--where"
+    def __init__(self, text: str, role: str, user_column: str | None) -> None:
+        self.text, self.role, self.undoes = text, role, role == "undo"
+        self.flag, example = ("--undo-where", "Quantity<0") if self.undoes else ("--where", "Quantity>0")
+        form = _FORM.fullmatch(text)
+        column, self.sign, written = form.groups() if form else ("", "", "")
+        self.column, self.value = _unquoted(column), _unquoted(written)
+        is_quoted, orders = self.value != written, self.sign in _ORDERINGS
+        if form is None or (not is_quoted and re.search(r"(?i)(\s(and|or)\s|[&|]).*[<>=]", written)):
+            raise InputError(
+                f"{self.flag} {text!r} is not one comparison. Write a column, one of = != < <= > >=, and a value, "
+                f"in quotes for the shell: {self.flag} '{example}'. Repeat --where for more."
+            )
+        self.number = (
+            float(self.value) if _NUMBER.fullmatch(self.value) and (orders or not is_quoted) else None
+        )
+        try:
+            self.moment_ms = parse_timestamp(self.value) if orders and self.number is None else None
+        except InputError:
+            raise InputError(
+                f"{self.flag} {text!r}: {self.sign} needs a number, or a date like 2026-01-05."
+            ) from None
+        # A column that is given by its position may be the user's.
+        of_users = (
+            self.column.isdigit()
+            or fits("user", self.column)
+            or name_key(self.column) == name_key(user_column or "")
+        )
+        is_private = of_users and not orders and self.value and not re.match(PLACEHOLDER, self.value)
+        self.shown = f"{self.column}{self.sign}..." if is_private else text
+        """The text, less a user's id: reports and manifests outlive an erasure."""
 
     def position(self, table: Table, report: ReadReport) -> int | None:
         if table.is_dump and find_column(table, self.column) is None:
@@ -59,13 +63,12 @@ class Condition:
 
     def passes(self, rows: TextRows, time_format: str | None) -> pl.Series:
         """Return which rows pass, once those that cannot be judged are refused."""
-        same = [
-            role
-            for role in ("user", "item", "time")
-            if all(c.get(role) == c.get(self.role) for c in rows.roles)
-        ]
-        is_id = bool(same) and same != ["time"]
-        cells = rows[same[0] if is_id else self.role].str.strip_chars().fill_null("")
+        roles = [table.roles for table in rows.tables.values()]
+        same = next(
+            (r for r in ("user", "item", "time") if all(c.get(r) == c.get(self.role) for c in roles)), ""
+        )
+        is_id = same in ("user", "item")
+        cells = rows[same if is_id else self.role].str.strip_chars().fill_null("")
         if self.sign not in _ORDERINGS:
             return self._equals(cells, is_id) == (self.sign in ("=", "=="))
         compare = _ORDERINGS[self.sign]
@@ -75,17 +78,13 @@ class Condition:
         if self.moment_ms is None:
             passes, otherwise = (compare(numbers, self.number) for numbers in parse_numbers(cells))
         else:
-            times = rows["stamp"] if same == ["time"] else parse_times(cells, time_format, rows.report)
+            times = rows["stamp"] if same == "time" else parse_times(cells, time_format, rows.report)
             passes = otherwise = compare(times, self.moment_ms)
         rows.put("passes", passes.fill_null(False))
         kind = "number" if self.moment_ms is None else "date"
         fault = f"VALUE is not clearly a {kind}, as {self.flag} {self.text!r} needs"
-        rows.refuse(
-            f"unreadable {kind}",
-            cells.is_not_null() & (passes != otherwise).fill_null(True),
-            self.role,
-            fault,
-        )
+        is_unclear = cells.is_not_null() & (passes != otherwise).fill_null(True)
+        rows.refuse(f"unreadable {kind}", is_unclear, self.role, fault)
         return rows["passes"]
 
     def _equals(self, cells: pl.Series, is_id: bool) -> pl.Series:
@@ -99,39 +98,10 @@ class Condition:
 
 
 def conditions_of(options: ReadOptions, user_column: str | None = None) -> list[Condition]:
-    texts = {f"where{number}": text for number, text in enumerate(options.where)} | {
-        "undo": options.undo_where
-    }
-    return [
-        _parse(text, role, user_column) for role, text in texts.items() if text is not None and text != "none"
-    ]
-
-
-def _parse(text: str, role: str, user_column: str | None) -> Condition:
-    flag, example = ("--undo-where", "Quantity<0") if role == "undo" else ("--where", "Quantity>0")
-    form = _FORM.fullmatch(text)
-    column, sign, written = form.groups() if form else ("", "", "")
-    column, value, moment_ms = _unquoted(column), _unquoted(written), None
-    if form is None or (value == written and re.search(r"(?i)(\s(and|or)\s|[&|]).*[<>=]", value)):
-        raise InputError(
-            f"{flag} {text!r} is not one comparison. Write a column, one of = != < <= > >=, and a value, "
-            f"in quotes for the shell: {flag} '{example}'. Repeat --where for more."
-        )
-    is_number = _NUMBER.fullmatch(value) and (value == written or sign in _ORDERINGS)
-    if sign in _ORDERINGS and not is_number:
-        try:
-            moment_ms = parse_timestamp(value)
-        except InputError:
-            raise InputError(f"{flag} {text!r}: {sign} needs a number, or a date like 2026-01-05.") from None
-    # A column that is given by its position may be the user's.
-    of_users = (
-        column.isdigit()
-        or role_rank("user", column) is not None
-        or name_key(column) == name_key(user_column or "")
-    )
-    is_private = of_users and sign not in _ORDERINGS and value and not re.match(PLACEHOLDER, value)
-    shown = f"{column}{sign}..." if is_private else text
-    return Condition(text, shown, role, column, sign, value, float(value) if is_number else None, moment_ms)
+    texts = {f"where{number}": text for number, text in enumerate(options.where)}
+    if options.undo_where is not None:
+        texts["undo"] = options.undo_where
+    return [Condition(text, role, user_column) for role, text in texts.items() if text != "none"]
 
 
 def _unquoted(text: str) -> str:

@@ -78,6 +78,7 @@ def point_at_placeholders(
 
 def point_at_odd_ids(distinct: pl.Series, role: str, report: ReadReport) -> None:
     """Hint at ids that were kept as written, but may not be meant so."""
+    whole = distinct.filter(distinct.str.contains(_WHOLE_WITH_POINT)).str.strip_suffix(".0")
     faults = {
         "look like numbers that a spreadsheet rounded (1.23E+15), so several may have become one. "
         "Export the column as text": distinct.str.contains(_ROUNDED),
@@ -88,11 +89,8 @@ def point_at_odd_ids(distinct: pl.Series, role: str, report: ReadReport) -> None
         'carry a spreadsheet\'s formatting (17850,0 or 17850.00 or ="17850"), which is kept as part of the id. '
         "Export the column as text": distinct.str.contains(_FORMATTED),
         "look like lists of other ids, and each is kept as one. Give each a row of its own": _lists(distinct),
+        "come both with and without .0, and are kept apart": whole.is_in(distinct.implode()),
     }
-    points = distinct.filter(distinct.str.contains(_WHOLE_WITH_POINT))
-    faults["come both with and without .0, and are kept apart"] = points.str.strip_suffix(".0").is_in(
-        distinct.implode()
-    )
     for fault, found in faults.items():
         report.hint(f"Some {role} ids ({SO_MANY}) {fault}.", int(found.sum()), "id")
 

@@ -8,7 +8,7 @@ from dht4rec.data.cleaning.attributes import typed_attributes
 from dht4rec.data.cleaning.ids import clean_ids
 from dht4rec.data.cleaning.rows import TextRows, text_chunks
 from dht4rec.data.columns.choosing import ATTRIBUTE, STOCK_ROLES, role_names, unused_columns
-from dht4rec.data.columns.item_columns import item_roles, stock_flags
+from dht4rec.data.columns.item_columns import stock_flags, with_item_roles
 from dht4rec.data.columns.names import category_separator
 from dht4rec.data.formats.dumps import dumped_items
 from dht4rec.data.formats.groups import with_parents
@@ -40,11 +40,12 @@ def read_item_tables(
 
 
 def _read(table: Table, options: ReadOptions, report: ReadReport, logged: pl.Series | None) -> pl.DataFrame:
-    roles = item_roles(table, options, report, logged)
-    taken = ", ".join(f"{role} = {name}" for role, name in role_names(table, roles).items())
-    unused = listing([shown(name) for name in unused_columns(table, roles)])
+    table = with_item_roles(table, options, report, logged)
+    roles = table.roles
+    taken = ", ".join(f"{role} = {name}" for role, name in role_names(table).items())
+    unused = listing([shown(name) for name in unused_columns(table)])
     report.note(f"{taken}." + (f" Columns with no role: {unused}." if unused else ""), table.name)
-    rows = TextRows([table], [roles], report, pl.concat(text_chunks([table], [roles], report)))
+    rows = TextRows({0: table}, report, pl.concat(text_chunks([table], report)))
     if rows.frame.is_empty():
         report.hint(f"The item file {table.name} has a header but no rows.")
     clean_ids(rows, "item")

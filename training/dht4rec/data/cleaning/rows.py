@@ -1,12 +1,10 @@
 """The rows of some tables in one frame of text, each still knowing where it came from."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
 
-from dht4rec.data.columns.choosing import Roles
-from dht4rec.data.formats.dumps import dumped_rows
 from dht4rec.data.parsing.interning import distinct_ids
 from dht4rec.data.parsing.shapes import NULLS
 from dht4rec.data.read_report import ReadReport, shown
@@ -15,31 +13,25 @@ from dht4rec.data.table import LINE, Table, slot
 TABLE = "table"
 
 
-def text_chunks(
-    tables: Sequence[Table], roles: Sequence[Roles], report: ReadReport
-) -> Iterator[pl.DataFrame]:
+def text_chunks(tables: Sequence[Table], report: ReadReport) -> Iterator[pl.DataFrame]:
     """Yield frames with a column for each role, null where a table lacks it, and TABLE and LINE."""
-    names = list(dict.fromkeys(role for chosen in roles for role in chosen))
+    names = list(dict.fromkeys(role for table in tables for role in table.roles))
     yield pl.DataFrame(schema={**dict.fromkeys(names, pl.String), TABLE: pl.UInt32, LINE: pl.UInt32})
-    for number, (table, chosen) in enumerate(zip(tables, roles, strict=True)):
+    for number, table in enumerate(tables):
         if table.layout:
             report.note(f"read as {table.layout}.", table.name)
         elif not table.has_header:
             report.note("no header was found, so the first row is data.", table.name)
-        found = {role: table.columns[at] if table.is_dump else slot(at) for role, at in chosen.items()}
-        columns = [
-            (pl.col(found[role]) if role in found else pl.lit(None, pl.String)).alias(role) for role in names
-        ]
-        for chunk in (
-            dumped_rows(table) if table.is_dump else table.read(sorted(set(chosen.values())), report)
-        ):
+        found = {role: pl.col(slot(at)) for role, at in table.roles.items()}
+        columns = [found.get(role, pl.lit(None, pl.String)).alias(role) for role in names]
+        for chunk in table.read(sorted(set(table.roles.values())), report):
             yield chunk.select(*columns, pl.lit(number, pl.UInt32).alias(TABLE), LINE)
 
 
 @dataclass
 class TextRows:
-    tables: Sequence[Table]
-    roles: Sequence[Roles]
+    tables: Mapping[int, Table]
+    """By their numbers in the column TABLE."""
     report: ReadReport
     frame: pl.DataFrame
     _distinct: dict[str, tuple[int, pl.Series]] = field(default_factory=dict)
@@ -51,9 +43,7 @@ class TextRows:
         return role in self.frame.columns
 
     def name(self, role: str) -> str:
-        return next(
-            t.columns[own[role]] for t, own in zip(self.tables, self.roles, strict=True) if role in own
-        )
+        return next(table.columns[table.roles[role]] for table in self.tables.values() if role in table.roles)
 
     def put(self, role: str, values: pl.Series | pl.Expr) -> None:
         self.frame = self.frame.with_columns(values.alias(role))

@@ -3,7 +3,6 @@
 A tie stops the read.
 """
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -13,9 +12,6 @@ from dht4rec.data.columns.profile import Profile
 from dht4rec.data.read_report import ReadReport, counted, listing, shown
 from dht4rec.data.table import Table
 from dht4rec.model.errors import InputError
-
-Roles = dict[str, int]
-"""The position of each role's column. A role that has none is absent."""
 
 ATTRIBUTE = "attribute:"
 """An attribute's role is this and its name."""
@@ -30,10 +26,11 @@ FLAGS = {
     "order": "--order-column",
     "type": "--type-column",
     "value": "--value-column",
-    "factor": "--value-column",
     "title": "--title-column",
     "categories": "--category-column",
 }
+PAIRS = {"time": ("+", "clock"), "value": ("*", "factor")}
+"""The roles whose flag may name two columns: the sign between them, and the second one's role."""
 
 
 def find_column(table: Table, asked: str) -> int | None:
@@ -47,11 +44,7 @@ def find_column(table: Table, asked: str) -> int | None:
             )
         if found:
             return found[0]
-    return (
-        int(asked) - 1
-        if re.fullmatch("[0-9]{1,6}", asked) and 1 <= int(asked) <= len(table.columns)
-        else None
-    )
+    return next((at for at in range(len(table.columns)) if asked.lstrip("0") == str(at + 1)), None)
 
 
 def require_column(table: Table, asked: str, flag: str) -> int:
@@ -72,7 +65,7 @@ def offer(table: Table) -> str:
 class ColumnChooser:
     table: Table
     report: ReadReport
-    roles: Roles = field(default_factory=dict)
+    roles: dict[str, int] = field(default_factory=dict)
 
     @cached_property
     def profile(self) -> Profile:
@@ -85,7 +78,11 @@ class ColumnChooser:
     def take(self, role: str, asked: str | None) -> None:
         if asked is None or self.declines(asked):
             return
-        position = require_column(self.table, asked, FLAGS.get(role, "--time-column"))
+        sign, second = PAIRS.get(role, ("", ""))
+        if sign and sign in asked and asked not in self.table.columns:
+            asked, more = map(str.strip, asked.split(sign, 1))
+            self.roles[second] = require_column(self.table, more, FLAGS[role])
+        position = require_column(self.table, asked, FLAGS[role])
         other = next((other for other, at in self.roles.items() if at == position), None)
         if other in ("user", "item") and role in ("user", "item", "time"):
             raise InputError(f"{FLAGS[role]} and {FLAGS[other]} name the same column. Give each its own.")
@@ -159,21 +156,17 @@ class ColumnChooser:
                 self.roles[ATTRIBUTE + self.table.columns[position]] = position
 
 
-def role_names(table: Table, roles: Roles) -> dict[str, str | None]:
+def role_names(table: Table) -> dict[str, str | None]:
     names: dict[str, str | None] = {
-        role: table.columns[roles[role]] for role in (*FLAGS, *STOCK_ROLES) if role in roles
+        role: table.columns[table.roles[role]] for role in (*FLAGS, *STOCK_ROLES) if role in table.roles
     }
-    if "clock" in roles:
-        names["time"] = f"{names['time']}+{table.columns[roles['clock']]}"
-    if "factor" in roles:
-        names["value"] = f"{names['value']}*{names.pop('factor')}"
+    for first, (sign, second) in PAIRS.items():
+        if second in table.roles:
+            names[first] = f"{names[first]}{sign}{table.columns[table.roles[second]]}"
     return names
 
 
-def unused_columns(table: Table, roles: Roles) -> list[str]:
-    used = [at for role, at in roles.items() if role != "quantity"]
-    return [
-        name
-        for at, name in enumerate(table.columns)
-        if at not in used and not table.is_dump and table.sampled(at)
-    ]
+def unused_columns(table: Table) -> list[str]:
+    used = [at for role, at in table.roles.items() if role != "quantity"]
+    unused = [] if table.is_dump else [at for at in range(len(table.columns)) if at not in used]
+    return [table.columns[at] for at in unused if table.sampled(at)]

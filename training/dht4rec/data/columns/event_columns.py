@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from dht4rec.data.columns import names
-from dht4rec.data.columns.choosing import FLAGS, ColumnChooser, Roles, find_column, offer
+from dht4rec.data.columns.choosing import FLAGS, ColumnChooser, find_column, offer
 from dht4rec.data.columns.names import is_another_time, is_code, may_be_duration, name_key
 from dht4rec.data.options import ReadOptions
 from dht4rec.data.parsing.shapes import is_clock, is_compact_date, is_date, is_number, is_unix_time, mostly
@@ -16,9 +17,9 @@ _IS_LIST = re.compile(r"""\[(["'].+["']|\d+(, ?\d+)+)\]""").fullmatch
 _DUMPED = {"user_id": "user", "item_id": "item", "timestamp": "time", "type": "type", "value": "value"}
 
 
-def event_roles(
+def with_event_roles(
     tables: Sequence[Table], options: ReadOptions, report: ReadReport, *, has_item_file: bool
-) -> list[Roles]:
+) -> list[Table]:
     """Files with the same columns are judged by their values together, so that no day's file has another user."""
     judged = joined_with_alike(tables)
     roles = {
@@ -27,21 +28,21 @@ def event_roles(
         else _log_roles(ColumnChooser(table, report), options, has_item_file)
         for table in dict.fromkeys(judged)
     }
-    return [dict(roles[table]) for table in judged]
+    return [replace(table, roles=roles[group]) for table, group in zip(tables, judged, strict=True)]
 
 
-def _dump_roles(table: Table) -> Roles:
+def _dump_roles(table: Table) -> dict[str, int]:
     if not {"user_id", "item_id", "timestamp", "type"} <= set(table.columns):
         raise InputError(f"{table.name} is a dump, but not of events. Give a dump of items with --items.")
     return {_DUMPED[name]: at for at, name in enumerate(table.columns) if name in _DUMPED}
 
 
-def _log_roles(chooser: ColumnChooser, options: ReadOptions, has_item_file: bool) -> Roles:
+def _log_roles(chooser: ColumnChooser, options: ReadOptions, has_item_file: bool) -> dict[str, int]:
     table = chooser.table
     chooser.take("user", options.user_column)
     chooser.take("item", options.item_column)
     chooser.take("type", options.type_column)
-    _take_pair(chooser, options.time_column, "+", "time", "clock")
+    chooser.take("time", options.time_column)
     if "user" not in chooser.roles:
         chooser.settle("user", _users(chooser))
     if "item" not in chooser.roles:
@@ -62,20 +63,12 @@ def _log_roles(chooser: ColumnChooser, options: ReadOptions, has_item_file: bool
             among = [at for at in chooser.fitting(role) if not asked and _describes_item(chooser, role, at)]
             chooser.describe(role, asked, among)
     quantities = chooser.fitting("quantity")
-    _take_pair(chooser, options.value_column, "*", "value", "factor")
+    chooser.take("value", options.value_column)
     if options.value_column is None:
         chooser.settle("value", [at for at in chooser.fitting("value") if _is_money(chooser, at)][:1])
     chooser.settle("quantity", quantities[:1])
     chooser.take_attributes(options.attributes or (), required=False)
     return chooser.roles
-
-
-def _take_pair(chooser: ColumnChooser, asked: str | None, sign: str, first: str, second: str) -> None:
-    if asked and sign in asked and asked not in chooser.table.columns:
-        for role, name in zip((first, second), asked.split(sign, 1), strict=True):
-            chooser.take(role, name.strip())
-    else:
-        chooser.take(first, asked)
 
 
 def _users(chooser: ColumnChooser) -> list[int]:
@@ -131,13 +124,11 @@ def _require_ids(chooser: ColumnChooser) -> None:
     table = chooser.table
     if missing := [role for role in ("user", "item") if role not in chooser.roles]:
         flags = " and ".join(FLAGS[role] for role in missing)
-        cause, how = "has no header, so the roles of its columns cannot be told", "a position from 1"
-        if table.has_header or table.layout:
-            cause, how = (
-                f"has no column with a usual name for the {' or the '.join(missing)}",
-                "a name or a position",
-            )
-        raise InputError(f"{table.name} {cause}. {offer(table)} Pass {flags} with {how}.")
+        if not table.has_header and not table.layout:
+            cause = "has no header, so the roles of its columns cannot be told"
+            raise InputError(f"{table.name} {cause}. {offer(table)} Pass {flags} with a position from 1.")
+        cause = f"has no column with a usual name for the {' or the '.join(missing)}"
+        raise InputError(f"{table.name} {cause}. {offer(table)} Pass {flags} with a name or a position.")
 
 
 def _find_time(chooser: ColumnChooser, options: ReadOptions) -> None:

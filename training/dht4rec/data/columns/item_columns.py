@@ -1,10 +1,11 @@
 """Which column of an item file is the id, the title and the rest."""
 
 import re
+from dataclasses import replace
 
 import polars as pl
 
-from dht4rec.data.columns.choosing import STOCK_ROLES, ColumnChooser, Roles, find_column
+from dht4rec.data.columns.choosing import STOCK_ROLES, ColumnChooser, find_column
 from dht4rec.data.columns.names import STOCK_WORDS, name_key
 from dht4rec.data.options import ReadOptions
 from dht4rec.data.read_report import ReadReport, listing, shown
@@ -14,7 +15,9 @@ from dht4rec.model.errors import InputError
 _NAMELESS = r"column \d+|Unnamed: \d+|dht4rec_format"
 
 
-def item_roles(table: Table, options: ReadOptions, report: ReadReport, logged: pl.Series | None) -> Roles:
+def with_item_roles(
+    table: Table, options: ReadOptions, report: ReadReport, logged: pl.Series | None
+) -> Table:
     chooser = ColumnChooser(table, report)
     chooser.settle("item", _id_columns(chooser, options.item_column, logged))
     names = listing(list(map(shown, table.columns)))
@@ -34,19 +37,15 @@ def item_roles(table: Table, options: ReadOptions, report: ReadReport, logged: p
         chooser.take_attributes(options.attributes, required=logged is None)
     elif table.has_header and not _is_a_log(chooser):
         # A file's own numbering of its rows, and a name that comes twice, say nothing that a filter could ask for.
-        names_left = [
-            table.columns[at] for at in chooser.free if not re.fullmatch(_NAMELESS, table.columns[at])
-        ]
-        chooser.take_attributes(
-            [name for name in names_left if table.columns.count(name) == 1], required=True
-        )
+        left = [table.columns[at] for at in chooser.free if table.columns.count(table.columns[at]) == 1]
+        chooser.take_attributes([name for name in left if not re.fullmatch(_NAMELESS, name)], required=True)
     if not chooser.roles.keys() & {"title", "categories", *STOCK_ROLES} and not options.title_column:
         problem = f"The item file {table.name} has no title, categories or available among {names}."
         remedy = "Name one with --title-column or --category-column."
         if len(chooser.roles) == 1 and not options.category_column:
             raise InputError(f"{problem} {remedy}")
         report.hint(f"{problem} {remedy}")
-    return chooser.roles
+    return replace(table, roles=chooser.roles)
 
 
 def stock_flags(texts: pl.Series) -> pl.Series:

@@ -109,6 +109,7 @@ _ELSEWHERE = (
     r"referrer|event$"
 )
 _LINE_PREFIX = re.compile(r"(?i)(.*\b(line ?_?items?|items|products|lines)[. _])")
+_OWN_TO_LINE = re.compile("^lineitem|^variant|total|amount|revenue|value|qty|quantity")
 _NOT_THE_EVENTS_TIME = re.compile(
     "birth|dob|releas|publish|regist|signup|join|expir|ship|deliver|due|update|modif|cancel|fulfil|since|launch"
 )
@@ -132,11 +133,11 @@ def role_rank(role: str, name: str) -> float | None:
             return tier + 0.5
     # GraphQL has no product_id, only lineItems.product.id.
     is_path_to_id = role in ("user", "item") and re.search(r"\..+\.id$", name)
-    return (
-        _LAST_RESORT
-        if is_path_to_id and role_rank(role, "_".join(name.split(".")[-2:])) is not None
-        else None
-    )
+    return _LAST_RESORT if is_path_to_id and fits(role, "_".join(name.split(".")[-2:])) else None
+
+
+def fits(role: str, name: str) -> bool:
+    return role_rank(role, name) is not None
 
 
 @lru_cache(maxsize=64)
@@ -163,9 +164,7 @@ def may_describe(name: str, item: str, columns: Sequence[str]) -> bool:
     if path and path == item.rpartition(".")[0]:
         return True
     # A bare "name" is the customer's or the order's, and a review's "title" is the review's.
-    is_reviews = any(
-        name_key(other) in ("parentasin", "reviewtext", "reviewerid", "reviewid") for other in columns
-    )
+    is_reviews = {"parentasin", "reviewtext", "reviewerid", "reviewid"} & set(map(name_key, columns))
     is_unsure = name_key(own) in ("name", "displayname", "label", *(["title"] if is_reviews else []))
     return names_a_thing(name) or not (is_unsure or re.search(rf"(^|\.)({_ELSEWHERE})", path.lower()))
 
@@ -179,7 +178,7 @@ def is_session(key: str) -> bool:
 
 
 def role_of(name: str) -> str | None:
-    return next((role for role in TIERS if role not in _WEAK and role_rank(role, name) is not None), None)
+    return next((role for role in TIERS if role not in _WEAK and fits(role, name)), None)
 
 
 def is_another_time(name: str) -> bool:
@@ -208,8 +207,4 @@ def opens_as_rows(path: str, item_column: str | None) -> bool:
 
 def is_own_to_line(name: str) -> bool:
     """Tell the columns that a row must not take from its group: its item, and money that would count twice."""
-    is_id = role_rank("item", name) in (0, 1, 2)
-    return (
-        is_id
-        or re.search("^lineitem|^variant|total|amount|revenue|value|qty|quantity", name_key(name)) is not None
-    )
+    return role_rank("item", name) in (0, 1, 2) or _OWN_TO_LINE.search(name_key(name)) is not None

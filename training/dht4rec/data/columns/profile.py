@@ -5,7 +5,7 @@ from functools import cached_property
 
 import polars as pl
 
-from dht4rec.data.columns.names import TIERS, role_rank, usual_names
+from dht4rec.data.columns.names import TIERS, fits, usual_names
 from dht4rec.data.parsing.shapes import NULLS
 from dht4rec.data.table import Table, slot
 
@@ -39,9 +39,7 @@ class Profile:
     @cached_property
     def _named(self) -> pl.DataFrame:
         names = enumerate(usual_names(tuple(self.table.columns)))
-        return self._read(
-            [at for at, name in names if not at or any(role_rank(r, name) is not None for r in TIERS)]
-        )
+        return self._read([at for at, name in names if not at or any(fits(role, name) for role in TIERS)])
 
     def _read(self, positions: list[int]) -> pl.DataFrame:
         texts = pl.all().str.strip_chars()

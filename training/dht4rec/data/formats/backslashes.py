@@ -23,11 +23,8 @@ def unescaped(blocks: Iterable[bytes], separator: str, source: Source, report: R
     )
     has_escapes = re.fullmatch(_SPARK_FILE, source.plain_name) is not None
     for block in blocks:
-        if (
-            b"\\" in block
-            and re.search(rb'\\["\\]', block)
-            and (plain := records.sub(_plain, block)) != block
-        ):
+        may_escape = b"\\" in block and re.search(rb'\\["\\]', block)
+        if may_escape and (plain := records.sub(_plain, block)) != block:
             kinds = {found.lastgroup for found in records.finditer(block) if re.search(rb'\\"|""', found[0])}
             has_escapes = "escaped" in kinds or (has_escapes and "doubled" not in kinds)
             if has_escapes:

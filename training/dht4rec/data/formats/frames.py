@@ -1,7 +1,6 @@
 """Typed tables: Parquet, and polars and pandas frames."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from itertools import pairwise
 from typing import Any
 
@@ -9,7 +8,7 @@ import polars as pl
 
 from dht4rec.data import limits
 from dht4rec.data.columns.names import opens_as_rows
-from dht4rec.data.formats.sources import Source
+from dht4rec.data.formats.sources import Source, reading
 from dht4rec.data.options import ReadOptions
 from dht4rec.data.read_report import ReadReport
 from dht4rec.data.table import LINE, Table, column_names, slot
@@ -21,7 +20,7 @@ _EXACT_UP_TO = {pl.Float32: 2**24, pl.Float64: 2**53}
 
 
 def open_parquet(source: Source, options: ReadOptions) -> list[Table]:
-    with parsing(source.name):
+    with reading(source.name):
         is_plain = source.path is not None and source.plain_name == source.path.name.lower()
         frame = pl.scan_parquet(source.path if is_plain and source.path else source.whole(), glob=False)
         if frame.select(pl.len()).collect().item() > limits.PARQUET_ROWS:
@@ -35,18 +34,9 @@ def is_frame(value: object) -> bool:
 
 
 def open_frame(frame: Any, options: ReadOptions) -> Table:
-    with parsing("the frame"):
+    with reading("the frame"):
         rows = frame.lazy() if isinstance(frame, pl.DataFrame | pl.LazyFrame) else _from_pandas(frame)
         return _table("the frame", rows, options.item_column)
-
-
-@contextmanager
-def parsing(name: str) -> Iterator[None]:
-    try:
-        yield
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        cause = str(error).partition("\n")[0]
-        raise InputError(f"Cannot read {name} ({cause}). If it is damaged, export it again.") from error
 
 
 def _from_pandas(frame: Any) -> pl.LazyFrame:
@@ -102,7 +92,7 @@ def _table(name: str, frame: pl.LazyFrame, item_column: str | None) -> Table:
 
     def read(wanted: Sequence[int], report: ReadReport) -> Iterator[pl.DataFrame]:
         texts = [_as_text(*columns[at][1:]).alias(slot(at)) for at in wanted]
-        with parsing(name):
+        with reading(name):
             for start, end in pairwise([0, *range(_FIRST_PART_ROWS, size, limits.PART_ROWS), size]):
                 yield part(start, end).select(*texts, LINE).collect()
             for column, values, kind in (columns[at] for at in wanted):

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import polars as pl
 
-from dht4rec.data.columns.names import NO_WORDS, is_basket, is_own_to_line, role_rank
+from dht4rec.data.columns.names import NO_WORDS, fits, is_basket, is_own_to_line, role_rank
 from dht4rec.data.read_report import ReadReport
 from dht4rec.data.table import LINE, Table, slot
 
 
 def with_inherited(table: Table, judged: Table, is_log: bool) -> Table:
     """Shopify and others write an order's or a product's fields once, on the first of its rows."""
-    key = None if table.is_dump else _group_column(judged, is_log)
+    key = _group_column(judged, is_log)
     if key is None:
         return table
     is_written_once = _is_written_once(judged, key)
@@ -59,7 +59,7 @@ def _group_column(table: Table, is_log: bool) -> int | None:
 
 def _is_written_once(table: Table, key: int) -> bool:
     """Magento and Odoo leave out the order's number too. A row with no order but a time is an event of its own."""
-    times = [slot(at) for at, name in enumerate(table.columns) if role_rank("time", name) is not None]
+    times = [slot(at) for at, name in enumerate(table.columns) if fits("time", name)]
     # One such row is more likely the totals at the foot.
     if not times or not 0 < len(table.sampled(key)) < table.sample.height - 1:
         return False
@@ -70,14 +70,12 @@ def _is_written_once(table: Table, key: int) -> bool:
 def with_parents(table: Table) -> Table:
     """In WooCommerce's item file, a variation names its parent's row by SKU or as id:123, and leaves fields to it."""
 
-    def named(role: str) -> list[int]:
-        return [at for at, name in enumerate(table.columns) if role_rank(role, name) in (0, 1)]
+    def named(*roles: str) -> list[int]:
+        return [
+            at for role in roles for at, name in enumerate(table.columns) if role_rank(role, name) in (0, 1)
+        ]
 
-    parent, ids, states = (
-        named("parent")[:1],
-        named("item") + named("id"),
-        named("status") + named("published"),
-    )
+    parent, ids, states = named("parent")[:1], named("item", "id"), named("status", "published")
 
     def read(wanted: Sequence[int], report: ReadReport) -> Iterator[pl.DataFrame]:
         rows = pl.concat(list(table.read(sorted({*wanted, *parent, *ids}), report)))

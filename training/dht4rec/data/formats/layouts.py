@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 import polars as pl
 
 from dht4rec.data.formats.headers import usual_width
-from dht4rec.data.formats.records import split_lines
 from dht4rec.data.formats.text import Text
 from dht4rec.data.parsing.shapes import has_digit, is_date, is_unix_time, mostly
 from dht4rec.data.read_report import ReadReport
@@ -80,13 +80,10 @@ def are_sequences(lines: Sequence[str]) -> bool:
         # A table whose text has spaces in it has lines of many lengths too, but each with the same tabs.
         tabs, even = usual_width([line.split("\t") for line in lines])
         return share < 0.8 and (tabs == 2 or even < 0.8)
-    has_one_line_each = len({row[0] for row in rows}) == len(rows)
-    return share < 0.8 or has_one_line_each or (width == 2 and _is_grouped([row[0] for row in rows]))
-
-
-def _is_grouped(users: Sequence[str]) -> bool:
-    """One `user item` pair a line, user by user, is the same layout with a sequence over many lines."""
-    return sum(user != before for user, before in zip(users, ["", *users], strict=False)) == len(set(users))
+    users = [row[0] for row in rows]
+    # One `user item` pair a line, user by user, is the same layout with a sequence over many lines.
+    turns = len(list(groupby(users)) if width == 2 else users)
+    return share < 0.8 or turns == len(set(users))
 
 
 def open_sequences(text: Text) -> Table:
@@ -95,7 +92,7 @@ def open_sequences(text: Text) -> Table:
     def read(wanted: Sequence[int], report: ReadReport) -> Iterator[pl.DataFrame]:
         first = 1
         for block in text.blocks(report):
-            words = split_lines(block).str.extract_all(r"\S+").alias("words")
+            words = pl.Series("words", block[:-1].decode().split("\n")).str.extract_all(r"\S+")
             lines = pl.DataFrame([words, line_numbers(first, len(words))]).filter(words.list.len() > 0)
             first += len(words)
             report.pass_over("blank lines", len(words) - lines.height)

@@ -79,11 +79,7 @@ def _flat(record: Record, item_column: str | None, prefix: str = "", depth: int 
         if isinstance(value, dict):
             lines = _flat(value, item_column, f"{path}.", depth + 1)
             row.update(lines[0])
-        elif (
-            isinstance(value, list)
-            and opens_as_rows(path, item_column)
-            and all(type(v) is dict for v in value)
-        ):
+        elif type(value) is list and opens_as_rows(path, item_column) and set(map(type, value)) <= {dict}:
             lines = [line for part in value for line in _flat(part, item_column, f"{path}.", depth + 1)]
         else:
             row[path], lines = value, []

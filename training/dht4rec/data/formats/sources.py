@@ -6,7 +6,6 @@ import gzip
 import io
 import lzma
 import re
-import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -14,6 +13,9 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePath
 from typing import IO, Any
+from zipfile import BadZipFile, ZipFile, ZipInfo
+
+from polars.exceptions import PanicException, PolarsError
 
 from dht4rec.data import limits
 from dht4rec.model.artifacts.manifest import CHECKPOINT
@@ -28,7 +30,9 @@ _COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     rb"\xfd7zXZ": lzma.open,
 }
 _COMPRESSED_SUFFIX = re.compile(r"\.(gz|gzip|bz2|xz)$")
-_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError)
+_LITTER = re.compile(r"[.]|~[$]|__MACOSX$|_(SUCCESS|temporary|delta_log|started|committed)")
+"""What Finder, Spark and Office leave in a folder."""
+_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, BadZipFile, PolarsError, PanicException, NotImplementedError)
 """zipfile raises the last for a compression method that it does not know."""
 
 
@@ -47,7 +51,7 @@ class Source:
 
     def blocks(self, size: int | None = None) -> Iterator[bytes]:
         """Yield the bytes, unpacked. The first block is small, since a look at the first rows needs no other."""
-        with _reading(self.name), self.open() as raw:
+        with reading(self.name), self.open() as raw:
             unpack = _unpacker(raw)
             total = 0
             with unpack(raw) if unpack else raw as stream:
@@ -62,7 +66,7 @@ class Source:
 
     def count(self, head: bytes, *marks: bytes) -> int:
         """Estimate how often the marks occur in all the bytes, from those at the `head`."""
-        with _reading(self.name), self.open() as raw:
+        with reading(self.name), self.open() as raw:
             size = self.member_size or raw.seek(0, io.SEEK_END)
             raw.seek(0)
             if unpack := _unpacker(raw):
@@ -105,15 +109,14 @@ def check_document_size(name: str, size: int) -> None:
 
 
 @contextmanager
-def _reading(name: str) -> Iterator[None]:
+def reading(name: str) -> Iterator[None]:
     try:
         yield
     except (OSError, *_DAMAGE) as error:
-        if isinstance(error, OSError) and error.strerror:
-            raise InputError(
-                f"Cannot read {name}: {error.strerror}. Check the path and its rights."
-            ) from error
-        raise InputError(f"{name} is damaged or cut short ({error}). Export or copy it again.") from error
+        if cause := getattr(error, "strerror", None):
+            raise InputError(f"Cannot read {name}: {cause}. Check the path and its rights.") from error
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{name} is damaged or cut short ({cause}). Export or copy it again.") from error
 
 
 def find_sources(places: Sequence[str | PurePath]) -> list[Source]:
@@ -125,7 +128,7 @@ def find_files(places: Sequence[str | PurePath]) -> dict[Path, Path]:
     """Map each file's real path to the path by which it was found. No file is opened."""
     paths: dict[Path, Path] = {}
     for place in places:
-        with _reading(str(place)):
+        with reading(str(place)):
             for path in _expand(str(place)):
                 paths.setdefault(path.resolve(), path)
     return paths
@@ -135,12 +138,9 @@ def _expand(place: str) -> list[Path]:
     if re.match(r"\w{2,}://", place):
         raise InputError(f"{place} is a URL, and logs are read from disk. Download it first.")
     path = Path(place).expanduser()
-    if place and path.exists():
-        matches = [path]
-    else:
-        # Path.glob takes no absolute pattern.
-        matches = [Path(name) for name in glob.glob(str(path), recursive=True)] if place else []  # noqa: PTH207
-    if not matches:
+    # Path.glob takes no absolute pattern.
+    matches = [path] if path.exists() else list(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+    if not place or not matches:
         raise InputError(f"{place} does not exist, and matches no file. Check the path.")
     files = [file for match in matches for file in (_walk(match) if match.is_dir() else [match])]
     if not files:
@@ -149,19 +149,17 @@ def _expand(place: str) -> list[Path]:
 
 
 def _walk(folder: Path) -> list[Path]:
-    files = [path for path in folder.rglob("*") if path.is_file() and not _hidden(path.relative_to(folder))]
+    files = [
+        path for path in folder.rglob("*") if path.is_file() and not _is_litter(path.relative_to(folder))
+    ]
     # `train . --out models` leaves a model among the logs.
     versions = {file.parent for file in files if file.name == CHECKPOINT}
     ours = versions | {version.parent / name for version in versions for name in (CURRENT, PROMOTED)}
     return [file for file in files if ours.isdisjoint((file, *file.parents))] if ours else files
 
 
-def _hidden(path: PurePath) -> bool:
-    """Tell the litter of Finder, Spark and Office."""
-    return any(
-        re.match(r"[.]|~[$]|__MACOSX$|_(SUCCESS|temporary|delta_log|started|committed)", part)
-        for part in path.parts
-    )
+def _is_litter(path: PurePath) -> bool:
+    return any(map(_LITTER.match, path.parts))
 
 
 def _natural(name: str) -> list[str]:
@@ -173,27 +171,27 @@ def _file(path: Path) -> Source:
     if path.is_file():
         return Source(str(path), lambda: path.open("rb"), path)
     # A pipe can be read only once, and a file is opened first to look and then to read.
-    with _reading(str(path)), path.open("rb") as pipe:
+    with reading(str(path)), path.open("rb") as pipe:
         content = pipe.read(limits.DOCUMENT_BYTES + 1)
     check_document_size(str(path), len(content))
     return Source(str(path), partial(io.BytesIO, content))
 
 
-def is_workbook(archive: zipfile.ZipFile) -> bool:
+def is_workbook(archive: ZipFile) -> bool:
     return any(name.startswith("xl/workbook.") or name == "content.xml" for name in archive.namelist())
 
 
 def _members(source: Source) -> list[Source]:
-    with _reading(source.name), source.open() as raw:
+    with reading(source.name), source.open() as raw:
         if raw.read(4) not in (b"PK\x03\x04", b"PK\x05\x06"):
             return [source]
-        with zipfile.ZipFile(raw) as archive:
+        with ZipFile(raw) as archive:
             if is_workbook(archive):
                 return [source]
-            members = [m for m in archive.infolist() if not m.is_dir() and not _hidden(PurePath(m.filename))]
-        check_unpacked_size(
-            source.name, sum(member.file_size for member in members), raw.seek(0, io.SEEK_END)
-        )
+            members = [
+                m for m in archive.infolist() if not m.is_dir() and not _is_litter(PurePath(m.filename))
+            ]
+        check_unpacked_size(source.name, sum(m.file_size for m in members), raw.seek(0, io.SEEK_END))
     if not members:
         raise InputError(f"The archive {source.name} holds no file. Check it.")
     if any(member.flag_bits & 1 for member in members):
@@ -206,6 +204,6 @@ def _members(source: Source) -> list[Source]:
 
 
 @contextmanager
-def _open_member(source: Source, member: zipfile.ZipInfo) -> Iterator[IO[bytes]]:
-    with source.open() as raw, zipfile.ZipFile(raw) as archive, archive.open(member) as stream:
+def _open_member(source: Source, member: ZipInfo) -> Iterator[IO[bytes]]:
+    with source.open() as raw, ZipFile(raw) as archive, archive.open(member) as stream:
         yield stream

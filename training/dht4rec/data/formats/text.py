@@ -26,7 +26,7 @@ class Text:
 
     def blocks(self, report: ReadReport, size: int | None = None) -> Iterator[bytes]:
         """Yield blocks that each end in a line feed."""
-        for block in _whole_lines(self.source.name, self._transcoded(size)):
+        for block in whole_lines(self.source.name, self._transcoded(size)):
             if b"\r" in block:
                 block = block.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
             if not block.isascii():
@@ -92,14 +92,12 @@ def _refuse_other_scripts(name: str, text: str) -> None:
         )
 
 
-def _whole_lines(name: str, blocks: Iterable[bytes]) -> Iterator[bytes]:
+def whole_lines(name: str, blocks: Iterable[bytes]) -> Iterator[bytes]:
     rest = b""
     for block in blocks:
         block = rest + block
         # Blocks are smaller than the limit, so only the line carried over can pass it.
-        if len(block) > limits.LINE_BYTES and all(
-            block.find(end, 0, limits.LINE_BYTES) < 0 for end in b"\n\r"
-        ):
+        if len(block) > limits.LINE_BYTES and not re.search(rb"[\n\r]", block[: limits.LINE_BYTES]):
             raise InputError(
                 f"{name} has a line longer than the limit of {limits.LINE_BYTES >> 20} MiB. "
                 "Check that it is a log, with one row on each line."

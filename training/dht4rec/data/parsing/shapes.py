@@ -3,9 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from itertools import filterfalse, islice
-from typing import TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 MONTH = r"(?:JAN|FEB|MAR|APR|MAY|JUN|JUL|AUG|SEP|OCT|NOV|DEC)[A-Z]*"
 
@@ -31,7 +29,7 @@ def is_number_or_time(value: str) -> bool:
     return bool(is_number(value) or is_date(value) or is_clock(value))
 
 
-def mostly(test: Callable[[T], object], values: Sequence[T]) -> bool:
+def mostly(test: Callable[[Any], object], values: Sequence[object]) -> bool:
     """Tell whether there are values, and two thirds pass: a few bad rows must not change a column's role."""
     spare = len(values) // 3
     return bool(values) and len(list(islice(filterfalse(test, values), spare + 1))) <= spare
