@@ -330,3 +330,74 @@ def test_woocommerces_products_from_its_api_go_by_id_where_none_has_a_sku(save):
     products = [tee, tee | {"id": 2, "parent_id": 1, "categories": []}, tee | {"id": 3, "categories": []}]
     items = read_items(save(json.dumps(products), "products.json"))
     assert items["item_id", "categories"].rows() == [("1", ["Shirts"]), ("2", ["Shirts"]), ("3", [])]
+
+
+@pytest.mark.parametrize(
+    ("column", "yes", "no"),
+    [
+        ("Published on online store", "TRUE", "FALSE"),
+        ("Product Visible?", "Y", "N"),
+        ("inventory", "InStock", "OutOfStock"),
+    ],
+)
+def test_vendors_names_for_availability(save, column, yes, no):
+    path = save([f"sku,title,{column}", f"a,A,{yes}", f"b,B,{no}"])
+    assert read_items(path)["available"].to_list() == [True, False]
+
+
+def test_a_count_of_stock_stays_an_attribute(save):
+    items = as_items(read_items(save(["sku,title,inventory", "a,A,1", "b,B,0"])))
+    assert [(item.available, item.attributes["inventory"]) for item in items] == [(None, 1), (None, 0)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "first"),
+    [
+        (["Shop All;Tops", "Shop All;Hats"], ["Shop All", "Tops"]),
+        (["Home/Gear,Home/Gear/Bags", "Home/Gear,Home/Men"], ["Home/Gear", "Home/Gear/Bags"]),
+        (["1,000 pieces", "1,500 pieces"], ["1,000 pieces"]),
+    ],
+)
+def test_lists_without_spaces_are_split_though_only_their_first_part_recurs(cells, first):
+    assert (
+        read_items(pl.DataFrame({"sku": ["a", "b"], "category": cells}))["categories"][0].to_list() == first
+    )
+
+
+def test_variants_may_lack_their_products_id_too(save):
+    lines = ["Product ID,Title,SKU,Visible", "p1,Tee,s,No", ",,m,", ",,l,", "p2,Cap,c,Yes"]
+    items = read_items(save(lines), item_column="SKU")
+    assert items["title", "available"].rows() == [*[("Tee", False)] * 3, ("Cap", True)]
+
+
+def test_googles_category_counts_where_the_shop_gives_none(save):
+    lines = ["id,title,google_product_category,product_type", "a,Tee,Apparel,", "b,Cap,Apparel,"]
+    assert read_items(save(lines))["categories"].to_list() == [["Apparel"]] * 2
+
+
+def test_googles_own_id_for_an_offer_is_not_taken_unasked(save):
+    offer = {"id": "online:en:US:a", "offerId": "a", "contentLanguage": "en", "productTypes": ["Tops"]}
+    path = save(json.dumps({"resources": [offer]}), "products.json")
+    with pytest.raises(InputError, match=r"'offerId'.*--item-column"):
+        read_items(path)
+    assert read_items(path, item_column="offerId")["item_id", "categories"].rows() == [("a", ["Tops"])]
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"domain_userid": "u", "ti_sku": "a", "ti_name": "Tee", "page_title": "Shop"},
+        {"visitorId": "u", "productDetails": [{"product": {"id": "a", "title": "Tee"}}]},
+    ],
+)
+def test_other_trackers_events(read_saved, record):
+    log = read_saved(jsonl([record]), "events.jsonl")
+    assert log.events["user_id", "item_id"].rows() == [("u", "a")]
+    assert log.items["title"].to_list() == ["Tee"]
+
+
+@pytest.mark.parametrize(("odd", "doubt"), [("'00123", "a spreadsheet's formatting"), ("Total", "totals")])
+def test_an_item_files_doubtful_ids_are_pointed_at(save, read_saved, odd, doubt):
+    log = read_saved(["user,item", "u,a"], items=save(["sku,title", "a,Tee", f"{odd},"], "items.csv"))
+    assert log.items["item_id"].to_list() == ["a", odd]
+    assert [doubt in hint for hint in log.summary.hints] == [True]

@@ -52,6 +52,12 @@ def test_a_value_that_was_asked_for_must_be_an_amount(read_saved):
     assert read_saved(["user,item,value", "a,1,5"]).values.to_list() == [None]
 
 
+def test_one_word_among_amounts_does_not_void_their_column(read_saved):
+    log = read_saved(["user,item,type,value", "a,1,buy,5", "a,2,buy,free", "a,3,buy,6"])
+    assert log.values.to_list() == [5, None, 6]
+    assert "no clear amount in 1 row" in log.summary.hints[0]
+
+
 @pytest.mark.parametrize(
     ("written", "amount"),
     [
@@ -90,6 +96,13 @@ def test_other_columns_become_typed_attributes(save):
     assert "attributes" not in read_items(save(lines), attributes="none").columns
     with pytest.raises(InputError, match="no column 'colour', which --attributes names"):
         read_items(save(lines), attributes="colour")
+
+
+def test_a_computed_price_is_a_number_but_a_long_code_is_not(save):
+    (item,) = as_items(
+        read_items(save(["id,title,price,serial", "1,Mug,0.46499999999999997,1234567890123456"]))
+    )
+    assert item.attributes == {"price": 0.46499999999999997, "serial": "1234567890123456"}
 
 
 def test_a_column_that_cannot_be_an_attribute_is_named(save, read_saved):

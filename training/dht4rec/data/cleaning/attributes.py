@@ -16,7 +16,7 @@ from dht4rec.data.writing import as_json_text
 from dht4rec.model.catalogue import item as bounds
 
 _TRUTHS = {"true": True, "yes": True, "false": False, "no": False}
-_CODE = r"^'?[+0][0-9]|[0-9]{16}|[0-9][^\S\xa0\u202f]+(?:[0-9]{1,2}|[0-9]{4,})\b|^[0-9]+[eE][0-9]+$"
+_CODE = r"^'?[+0][0-9]|^[^.,]*[0-9]{16}|[0-9][^\S\xa0\u202f]+(?:[0-9]{1,2}|[0-9]{4,})\b|^[0-9]+[eE][0-9]+$"
 """Barcodes, postcodes and phone numbers would lose something as numbers."""
 
 

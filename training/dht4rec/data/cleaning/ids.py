@@ -10,7 +10,8 @@ from dht4rec.model.events.ids import MAX_ID_LENGTH
 
 _WHOLE_WITH_POINT = r"^-?[0-9]+\.0$"
 _ROUNDED = r"^[0-9](?:[.,][0-9]+)?[eE]\+[0-9]+$"
-_FORMATTED = r'^(?:-?[0-9]+(?:,0+|\.00+)|="[^"]*")$'
+_FORMATTED = r'^(?:-?[0-9]+(?:,0+|\.00+)|="[^"]*"|\x27[0-9]+)$'
+_TOTALS = r"(?i)^(?:(?:grand |sub)?totals?|summe|gesamt):?$"
 PLACEHOLDER = (
     r"(?i)^(?:n/?a|#n/a|nan|null|none|nil|\\N|<na>|undefined|\(not set\)|unknown|-1?|0|0{8}[-0]+"
     r"|(?:guest|gast|anon|anonymous|walk.?in|no.?email)(?:.?(?:user|customer|checkout)|@.+)?)$"
@@ -86,9 +87,10 @@ def point_at_odd_ids(distinct: pl.Series, role: str, report: ReadReport) -> None
         "differ from another only in case or in how an accent is stored, and are kept apart": _twins(
             distinct
         ),
-        'carry a spreadsheet\'s formatting (17850,0 or 17850.00 or ="17850"), which is kept as part of the id. '
+        "carry a spreadsheet's formatting (17850,0, 17850.00, '17850 or =\"17850\"), which is kept in the id. "
         "Export the column as text": distinct.str.contains(_FORMATTED),
         "look like lists of other ids, and each is kept as one. Give each a row of its own": _lists(distinct),
+        "look like the name of a row of totals, and are kept": distinct.str.contains(_TOTALS),
         "come both with and without .0, and are kept apart": whole.is_in(distinct.implode()),
     }
     for fault, found in faults.items():

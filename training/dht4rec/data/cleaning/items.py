@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from dht4rec.data.cleaning.attributes import typed_attributes
-from dht4rec.data.cleaning.ids import clean_ids
+from dht4rec.data.cleaning.ids import clean_ids, point_at_odd_ids
 from dht4rec.data.cleaning.rows import TextRows, text_chunks
 from dht4rec.data.columns.choosing import ATTRIBUTE, STOCK_ROLES, role_names, unused_columns
 from dht4rec.data.columns.item_columns import stock_flags, with_item_roles
@@ -49,6 +49,7 @@ def _read(table: Table, options: ReadOptions, report: ReadReport, logged: pl.Ser
     if rows.frame.is_empty():
         report.hint(f"The item file {table.name} has a header but no rows.")
     clean_ids(rows, "item")
+    point_at_odd_ids(rows.distinct("item"), "item file", report)
     for role in roles.keys() - {"item"}:
         rows.tidy(role)
     if signs := [role for role in STOCK_ROLES if rows.has(role)]:

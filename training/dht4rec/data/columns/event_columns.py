@@ -116,7 +116,7 @@ def _is_money(chooser: ColumnChooser, position: int) -> bool:
         return False
     is_bare = chooser.rank("value", position) not in (0, 0.5)
     amounts = chooser.profile[position].drop_nulls()
-    is_amounts = amounts.str.contains("[1-9]").any() and amounts.str.contains("[0-9]").all()
+    is_amounts = amounts.str.contains("[1-9]").any() and 2 * amounts.str.contains(r"\d").sum() > len(amounts)
     return is_amounts and (not is_bare or ("type" in chooser.roles and not chooser.table.copies))
 
 

@@ -63,11 +63,12 @@ TIERS: dict[str, tuple[str, ...]] = {
     "categories": (
         f"{_THINGS}?(categories|genres)",
         f"{_THINGS}?(category|genre)(name|names|code|l1)?|kategorie|categorie|categoria",
-        "maincategory|(product|item)(type|group)(name)?|class|department|categoryids?|tags|attributes",
+        "maincategory|(product|item)(types?|group)(name)?|class|department|categoryids?|tags|attributes",
+        "googleproductcategory",
     ),
     "available": ("(is)?available|availability", "(is)?instock|stockstatus"),
-    "status": ("(product|item|post)?status",),
-    "published": ("(is)?(published|active|enabled|visible|forsale)|visibility",),
+    "status": ("(product|item|post)?status", "inventory(status)?"),
+    "published": ("(is|product)?(published|active|enabled|visible|forsale)(ononlinestore)?|visibility",),
     "hidden": ("(is)?(hidden|deleted|archived|disabled|discontinued|outofstock|soldout)",),
     "value": (
         "(item|line|lineitem|product)revenue|(line|lineitem|row)(total|value|amount)|salesvalue",
@@ -79,7 +80,7 @@ TIERS: dict[str, tuple[str, ...]] = {
     ),
     "family": (f"(url)?handle{_ID}?", f"(product|parent|itemgroup){_ID}"),
     "parent": (f"parent(sku|{_ID})?",),
-    "id": ("id", "handle|code|key|guid"),
+    "id": ("id", "handle|code|key|guid|objectid"),
     "clock": (f"{_OCCASIONS}?(time|timeofday|clock|hour){_UNIT}|uhrzeit|zeit|heure|hora|时间",),
     "quantity": ("(item|lineitem|order|product)?(quantity|qty)(ordered)?|menge",),
     "step": ("day|week|step|position|rank|seq|sequence|timeframe|ordernumber|year",),
@@ -92,6 +93,8 @@ _VENDOR_NAMES = {
     # A column that only this vendor's file has, and the usual names for those that it names in its own way.
     **{mark: {"Type": "product_type"} for mark in ("Variant SKU", "URL handle")},  # Shopify's products
     "date_created_gmt": {"date_created": "", "date_created_gmt": "date_created"},  # WooCommerce's orders
+    "contentLanguage": {"offerId": "sku"},  # Google Merchant's API
+    "ti_sku": {"ti_sku": "sku", "ti_name": "item_name", "ti_category": "item_category"},  # Snowplow
 }
 _VENDOR_SEPARATORS = {"visibilityincatalog": ","}  # WooCommerce's products
 _YES = (
@@ -196,7 +199,9 @@ def is_code(name: str) -> bool:
 
 
 def is_basket(name: str) -> bool:
-    return name_key(name) in ("items", "lineitems", "products", "orderitems", "orderlines", "lines", "events")
+    return bool(
+        re.fullmatch("(line|order)?items|(order)?lines|products|productdetails|events", name_key(name))
+    )
 
 
 @lru_cache(maxsize=4096)

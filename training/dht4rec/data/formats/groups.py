@@ -58,13 +58,17 @@ def _group_column(table: Table, is_log: bool) -> int | None:
 
 
 def _is_written_once(table: Table, key: int) -> bool:
-    """Magento and Odoo leave out the order's number too. A row with no order but a time is an event of its own."""
-    times = [slot(at) for at, name in enumerate(table.columns) if fits("time", name)]
+    """Magento and Odoo leave out the order's number too, and Squarespace the product's. A row with no order but
+    a time is an event of its own, and one with no product but a title is an item of its own."""
+    has_variants = fits("family", table.columns[key]) and any("sku" in name.lower() for name in table.columns)
+    heads = [
+        slot(at) for at, name in enumerate(table.columns) if fits("title" if has_variants else "time", name)
+    ]
     # One such row is more likely the totals at the foot.
-    if not times or not 0 < len(table.sampled(key)) < table.sample.height - 1:
+    if not heads or not 0 < len(table.sampled(key)) < table.sample.height - 1:
         return False
-    given = table.sample.select(pl.col(slot(key), *times).fill_null("") != "")
-    return bool(given.select((pl.col(slot(key)) == pl.any_horizontal(times)).all()).item())
+    given = table.sample.select(pl.col(slot(key), *heads).fill_null("") != "")
+    return bool(given.select((pl.col(slot(key)) == pl.any_horizontal(heads)).all()).item())
 
 
 def with_parents(table: Table) -> Table:

@@ -18,7 +18,8 @@ _BRACKETED = re.compile(r"\[([^\[\]]*)\]|\{([^{}:]*)\}|\(('.*)\)|(?:List|\w*Arra
 
 def list_separator(texts: pl.Series) -> str | None:
     """Return what parts the names in this column's cells. "Home, Garden & Tools" is one name, so a comma
-    counts only where the parts recur on their own: as a whole cell, in different places, or each in other company."""
+    counts only where the parts recur on their own: as a whole cell, in different places, or each in other company.
+    Prose and numbers have a space or a digit after it. Where none has, one part that recurs is enough."""
     cells = [
         cell for cell in texts.drop_nulls().unique(maintain_order=True) if not cell.startswith(("[", "{"))
     ]
@@ -28,7 +29,11 @@ def list_separator(texts: pl.Series) -> str | None:
         lists = [[part.strip() for part in cell.split(separator)] for cell in cells if separator in cell]
         recurring = set(cells) | ({parts[0] for parts in lists} & {p for parts in lists for p in parts[1:]})
         seen = Counter(part for parts in lists for part in parts)
-        apart = [not recurring.isdisjoint(parts) or min(map(seen.__getitem__, parts)) > 1 for parts in lists]
+        is_prose = any(re.search(rf"{separator}[\s\d]", cell) for cell in cells)
+        enough = min if is_prose else max
+        apart = [
+            not recurring.isdisjoint(parts) or enough(map(seen.__getitem__, parts)) > 1 for parts in lists
+        ]
         if 2 * sum(apart) > len(lists):
             return separator
     return None
