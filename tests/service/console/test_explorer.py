@@ -87,6 +87,7 @@ def test_each_interest_has_its_row_and_can_be_found_in_the_whole_history(visit, 
     expect(explorer.titles).to_have_count(12)
 
     phone = visit(server, "#user=long&span=all", phone=True)
+    expect(phone("#tree-summary")).to_contain_text("Scroll up")
     phone("#node-detail").scroll_into_view_if_needed()
     expect(phone("#canvas .node:has(.title) rect").last).to_be_in_viewport()
 

@@ -67,8 +67,9 @@ function showSummary(wholeTree, tree, stored) {
   const read = tree?.length ?? 0;
   const tried = byId("canvas").querySelectorAll(".tried").length;
   const events = stored + tried > read ? `the latest ${read} of ${count(stored + tried, "event")}` : count(read, "event");
+  const more = byId("canvas").scrollTop > 0 ? " Scroll up for older ones." : "";
   byId("tree-summary").textContent = wholeTree
-    ? `All ${count(wholeTree.length, "usable event")}, the newest at the bottom. The network reads the latest ${number(read)}.`
+    ? `All ${count(wholeTree.length, "usable event")}, the newest last. The network reads the latest ${number(read)}.${more}`
     : tree && `The model read ${events}${tried ? `, ${tried} on trial` : ""}, the newest last.`;
 }
 
