@@ -49,12 +49,22 @@ class Invalid(Refusal):
         return cls([{"type": kind, "loc": location, "msg": message}])
 
 
+class RowError(InputError):
+    """A mistake in one row of a page. It stays an InputError, since a browser is not shown the text of those."""
+
+    def __init__(self, message: str, row: int) -> None:
+        super().__init__(message)
+        self.location = ("body", "rows", row)
+
+
 def as_refusal(error: Exception) -> Refusal | None:
     """Return the reply to an error that was foreseen."""
     if isinstance(error, Refusal):
         return error
     if isinstance(error, StoreUnavailableError):
         return Unavailable(str(error))
+    if isinstance(error, RowError):
+        return Invalid.at(*error.location, message=str(error))
     if isinstance(error, InputError):
         return Invalid.at(message=str(error))
     return None

@@ -24,7 +24,7 @@ from dht4rec.service.api.requests import (
     ListOf,
     validated,
 )
-from dht4rec.service.refusals import Invalid
+from dht4rec.service.refusals import RowError
 from dht4rec.service.serving import recommend as use_cases
 from dht4rec.service.serving.scenarios import Fields, laid_over
 from dht4rec.service.serving.service import Service
@@ -133,7 +133,7 @@ async def page(request: PageRequest, service: CurrentService) -> PageReply:
     except InputError as error:
         if error.row is None:
             raise
-        raise Invalid.at("body", "rows", error.row, message=str(error)) from None
+        raise RowError(str(error), error.row) from None
 
 
 async def recommend_directly(service: Service, document: Any) -> bytes:
