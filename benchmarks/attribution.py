@@ -21,10 +21,11 @@ from benchmarks.machine import print_machine
 from benchmarks.serving.comparison import fill_cache
 from benchmarks.serving.rig import BUSY_CONNECTIONS, CLIENT_CORE, Traffic, print_table, start_service, wrk
 from benchmarks.stores import PATIENT, SHORT_IDS, fill, short_user_id
+from dht4rec.model.events.times import DAY_MS
 from dht4rec.model.recommender import Recommender
 from dht4rec.service.experiments.ledger import LIFETIME_MS, Ledger
 from dht4rec.service.experiments.matching import Action
-from dht4rec.service.experiments.totals import DAY_MS, Changes
+from dht4rec.service.experiments.totals import Changes
 from dht4rec.service.serving.attribution.bookkeeper import replacing
 from dht4rec.service.stores import ServedList, open_store
 from dht4rec.service.stores.base import now_ms

@@ -68,7 +68,7 @@ class Settings(BaseSettings):
     max_batch_size: int = Field(32, ge=1)
 
     attribution: bool = True
-    attribution_window_seconds: float = Field(24 * 3600, ge=1, le=30 * 24 * 3600)
+    attribution_window_seconds: float = Field(_DAY_SECONDS, ge=1, le=30 * _DAY_SECONDS)
     quality_sample_rate: float = Field(0.05, ge=0, le=1)
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     access_log: bool = False

@@ -69,6 +69,22 @@ def test_a_running_experiment_goes_on_in_a_store_restored_from_a_dump(start_in_t
     assert totals(second, "home") == [1, 1, 0, 0, 0]
 
 
+def test_a_second_experiment_that_an_import_brings_says_why_it_has_no_users(
+    start_in_thread, dht4rec, tmp_path
+):
+    servers = {name: start_in_thread(store=f"sqlite:///{tmp_path / name}.db") for name in ("ours", "theirs")}
+    for name, server in servers.items():
+        server.http.put("/scenarios/home", json={}).raise_for_status()
+        start(server, name, scenario="home").raise_for_status()
+        post(server, "ann", "1")
+    ours, dump = servers["ours"], tmp_path / "events.csv"
+    assert dht4rec("dump", "--out", dump, "--store", servers["theirs"].settings["store"])[0] == 0
+    assert dht4rec("import", dump, "--store", ours.settings["store"])[0] == 0
+    warnings = {one["name"]: one["warnings"] for one in ours.http.get("/experiments").json()["experiments"]}
+    assert warnings["ours"] == [] and "'ours' runs on the same scenario" in warnings["theirs"][0]
+    assert ours.recommend(user_id="ann", scenario="home")["experiment"]["name"] == "ours"
+
+
 def test_a_scenario_gets_the_events_on_its_items_in_the_report_and_the_metrics(server, name):
     one, two, *_ = server.recommended_ids(user_id=name, scenario=name)
     for event in [(one, "impression"), (one, "click"), ("not shown", "click")]:

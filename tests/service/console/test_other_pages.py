@@ -5,7 +5,6 @@ from itertools import chain
 from urllib.parse import urljoin
 
 import pytest
-from playwright.sync_api import expect
 
 from dht4rec.model import Recommender
 from tests.support.models import write_model

@@ -9,7 +9,7 @@ from typing import Any
 
 from dht4rec.model.errors import InputError
 from dht4rec.model.events.ids import parse_id
-from dht4rec.model.events.times import parse_timestamp
+from dht4rec.model.events.times import DAY_MS, parse_timestamp
 from dht4rec.service.access.rules import Caller
 from dht4rec.service.refusals import Refusal
 from dht4rec.service.serving.attribution.actions import effect_of
@@ -18,7 +18,7 @@ from dht4rec.service.stores.base import now_ms
 from dht4rec.service.stores.documents import SCENARIO
 
 MAX_EVENTS = 100
-_OLDEST_EVENT_MS = 24 * 3_600_000
+_OLDEST_EVENT_MS = DAY_MS
 _ROW_FIELDS = ("scenario", "items", "params", "cursor")
 _PAGE_FIELDS = ("user_id", "items", "params", "rows")
 _EVENT_FIELDS = ("user_id", "item_id", "timestamp", "type", "recommendation_id")

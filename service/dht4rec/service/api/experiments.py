@@ -202,12 +202,6 @@ async def _results(service: Service, experiment: Experiment) -> ExperimentReply:
 
 def _reply(service: Service, experiment: Experiment, sheet: Sheet) -> ExperimentReply:
     design, judgement = experiment.design, judge(experiment, sheet)
-    faults = service.models.faults_beside
-    paused = [
-        f"Nobody takes part on this replica, because the model {version} does not load. {faults[version]}"
-        for version in sorted(design.model_versions & faults.keys())
-        if experiment.is_running
-    ]
     return {
         "name": experiment.name,
         "scenario": design.scenario,
@@ -218,7 +212,7 @@ def _reply(service: Service, experiment: Experiment, sheet: Sheet) -> Experiment
         "goal": judgement.goal,
         "verdict": judgement.verdict,
         "winner": judgement.winner,
-        "warnings": [*judgement.warnings, *paused],
+        "warnings": [*judgement.warnings, *use_cases.hindrances(service, experiment)],
         "arms": [
             _arm_reply(arm, position, sheet, lifts)
             for position, (arm, lifts) in enumerate(

@@ -5,9 +5,10 @@ import secrets
 from collections.abc import Container
 from dataclasses import dataclass, field
 
+from dht4rec.model.events.times import DAY_MS
 from dht4rec.service.experiments.experiment import Outcome
 from dht4rec.service.experiments.matching import Action
-from dht4rec.service.experiments.totals import DAY_MS, Changes, without_dust
+from dht4rec.service.experiments.totals import Changes, without_dust
 from dht4rec.service.stores import ServedList
 
 LIFETIME_MS = 90 * DAY_MS

@@ -7,7 +7,6 @@ from datetime import date, timedelta
 from dht4rec.service.experiments.experiment import Outcome
 from dht4rec.service.experiments.statistics import Sample
 
-DAY_MS = 24 * 3600 * 1000
 DAYS_KEPT = 400
 _DECIMALS = 6
 """Amounts are added and taken back as floats, which leaves dust beyond this."""

@@ -9,6 +9,8 @@ from dht4rec.model.counts.ballots import Ballot, tally_ballots
 from dht4rec.model.counts.voting import PERIOD_MS
 from dht4rec.model.events.history import History
 from dht4rec.model.events.roles import DEFAULT_ROLES, EventRoles, Role
+from dht4rec.model.events.times import HOUR_MS
+from dht4rec.service.serving.background import repeat
 from dht4rec.service.serving.shared_state import SharedState
 from dht4rec.service.stores import NewEvents, Store, StoreUnavailableError
 from dht4rec.service.stores.base import now_ms
@@ -18,7 +20,7 @@ logger = logging.getLogger(__name__)
 PAUSE_BETWEEN_WRITES_SECONDS = 0.25
 _BALLOTS_AT_ONCE = 100
 """More would hold up the requests that wait for the event loop."""
-_REPLAYED_AFTER_MS = 3_600_000
+_REPLAYED_AFTER_MS = HOUR_MS
 """Older events are taken for the replay of a log, whose next request may lie days later."""
 
 
@@ -65,14 +67,7 @@ class VoteCounter:
                     logger.warning("The live counts may miss the events of %d users. %s", len(ballots), error)
 
     async def run(self) -> None:
-        while True:
-            await self._arrival.wait()
-            self._arrival.clear()
-            try:
-                await self.settle()
-            except Exception:
-                logger.exception("Votes could not be counted.")
-            await asyncio.sleep(PAUSE_BETWEEN_WRITES_SECONDS)
+        await repeat(self.settle, PAUSE_BETWEEN_WRITES_SECONDS, when=self._arrival)
 
     def _ballot(self, new: NewEvents, roles: EventRoles) -> Ballot | None:
         first_day = _first_whole_day(new.before, self._store.options.history_cap, roles)

@@ -3,13 +3,14 @@
 import asyncio
 import secrets
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from dht4rec.model.errors import InputError, ModelError
 from dht4rec.model.events.history import History
+from dht4rec.model.events.times import DAY_MS
 from dht4rec.service.experiments.experiment import Design, Experiment
-from dht4rec.service.experiments.totals import DAY_MS, Sheet, day_sheet, experiment_sheet, scenario_figures
+from dht4rec.service.experiments.totals import Sheet, day_sheet, experiment_sheet, scenario_figures
 from dht4rec.service.refusals import Invalid, Refusal
 from dht4rec.service.serving.attribution.attribution import EVENT_DELAY_MS, PAUSE_SECONDS
 from dht4rec.service.serving.scenarios import as_query, laid_over
@@ -84,6 +85,19 @@ async def totals_of(service: Service, experiments: Sequence[Experiment]) -> list
     sheets = await service.store.read_totals([*map(experiment_sheet, running)])
     live = dict(zip(running, sheets, strict=True))
     return [live.get(experiment.id) or experiment.final_totals or {} for experiment in experiments]
+
+
+def hindrances(service: Service, experiment: Experiment) -> Iterator[str]:
+    """Say what keeps users out of a running experiment."""
+    if not experiment.is_running:
+        return
+    # Two replicas can each start one at once, and an import can bring another.
+    first = service.experiments.running.get(experiment.design.scenario, experiment)
+    if first.id != experiment.id:
+        yield f"Nobody takes part, because the experiment {first.name!r} runs on the same scenario. Stop one."
+    faults = service.models.faults_beside
+    for version in sorted(experiment.design.model_versions & faults.keys()):
+        yield f"Nobody takes part on this replica, because the model {version} does not load. {faults[version]}"
 
 
 async def stop_experiment(service: Service, name: str) -> Experiment:

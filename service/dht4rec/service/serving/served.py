@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from itertools import count, islice
 
 from dht4rec.service.monitoring.metrics import Metrics
+from dht4rec.service.serving.background import repeat
 from dht4rec.service.serving.batcher import Batcher
 from dht4rec.service.settings import Settings
 from dht4rec.service.stores import ServedList, Store, StoreUnavailableError
@@ -81,14 +82,8 @@ class ServedRecord:
                     self._being_written.pop(user_id, None)
 
     async def run(self) -> None:
-        await asyncio.gather(self._reads.run(), self._keep_writing())
-
-    async def _keep_writing(self) -> None:
-        while True:
-            await self._arrival.wait()
-            self._arrival.clear()
-            await self.write()
-            await asyncio.sleep(PAUSE_BETWEEN_WRITES_SECONDS)
+        writing = repeat(self.write, PAUSE_BETWEEN_WRITES_SECONDS, when=self._arrival)
+        await asyncio.gather(self._reads.run(), writing)
 
     async def _read_batch(self, user_ids: list[str], _waited: float) -> list[list[ServedList] | None]:
         return await self.read(user_ids)

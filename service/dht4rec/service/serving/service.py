@@ -1,8 +1,7 @@
 """One worker's resources and background tasks, which every use case is given."""
 
 import asyncio
-import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 
@@ -10,6 +9,7 @@ from dht4rec.model.recommender import Recommender
 from dht4rec.service.monitoring.metrics import Metrics
 from dht4rec.service.refusals import Unavailable
 from dht4rec.service.serving.attribution.attribution import Attribution
+from dht4rec.service.serving.background import repeat
 from dht4rec.service.serving.counting import VoteCounter
 from dht4rec.service.serving.loaded_models import LoadedModels
 from dht4rec.service.serving.polling import Poller
@@ -20,8 +20,6 @@ from dht4rec.service.serving.served import ServedRecord
 from dht4rec.service.serving.shared_state import SharedState
 from dht4rec.service.settings import Settings
 from dht4rec.service.stores import DEFAULT_STORE_URL, open_store
-
-logger = logging.getLogger(__name__)
 
 
 class Service:
@@ -59,9 +57,9 @@ class Service:
                 self.attribution.run(),
                 self.votes.run(),
                 self.poller.run(),
-                _repeat(self.models.follow_experiments, self.settings.model_poll_seconds),
-                _repeat(self.models.check_gpu, self.settings.model_poll_seconds),
-                _repeat(self.models.follow, self.settings.model_poll_seconds),
+                repeat(self.models.follow_experiments, self.settings.model_poll_seconds),
+                repeat(self.models.check_gpu, self.settings.model_poll_seconds),
+                repeat(self.models.follow, self.settings.model_poll_seconds),
             )
             tasks = [asyncio.create_task(job) for job in jobs]
             try:
@@ -83,12 +81,3 @@ class Service:
         if not self.shared.has_been_read:
             raise Unavailable("The catalogue has not been read yet. Check that the store is reachable.")
         return self.models.current
-
-
-async def _repeat(step: Callable[[], Awaitable[None]], seconds: float) -> None:
-    while True:
-        await asyncio.sleep(seconds)
-        try:
-            await step()
-        except Exception:
-            logger.exception("A background step failed, and will be tried again.")

@@ -6,9 +6,10 @@ from collections import Counter, deque
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager, suppress
 
+from dht4rec.model.events.times import DAY_MS
 from dht4rec.service.experiments.ledger import Ledger
 from dht4rec.service.experiments.matching import Action
-from dht4rec.service.experiments.totals import DAY_MS, Changes
+from dht4rec.service.experiments.totals import Changes
 from dht4rec.service.monitoring.metrics import Metrics
 from dht4rec.service.serving.attribution.bookkeeper import Bookkeeper, Entry, Joining, replacing
 from dht4rec.service.serving.attribution.totals_writer import TotalsWriter

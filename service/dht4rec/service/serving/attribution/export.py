@@ -5,9 +5,10 @@ import secrets
 from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import Any
 
+from dht4rec.model.events.times import DAY_MS
 from dht4rec.service.experiments.experiment import experiments_in
 from dht4rec.service.experiments.ledger import LIFETIME_MS, Ledger
-from dht4rec.service.experiments.totals import DAY_MS, DAYS_KEPT, day_sheet, experiment_sheet
+from dht4rec.service.experiments.totals import DAYS_KEPT, day_sheet, experiment_sheet
 from dht4rec.service.serving.attribution.bookkeeper import replacing
 from dht4rec.service.serving.served import USERS_PER_STEP
 from dht4rec.service.stores import Store, StoreUnavailableError

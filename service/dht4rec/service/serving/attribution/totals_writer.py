@@ -3,7 +3,8 @@
 import secrets
 from contextlib import suppress
 
-from dht4rec.service.experiments.totals import DAY_MS, DAYS_KEPT, Changes, day_sheet
+from dht4rec.model.events.times import DAY_MS
+from dht4rec.service.experiments.totals import DAYS_KEPT, Changes, day_sheet
 from dht4rec.service.monitoring.metrics import Metrics
 from dht4rec.service.stores import Store, StoreUnavailableError
 from dht4rec.service.stores.base import now_ms
