@@ -11,8 +11,8 @@ from dht4rec.training.dataset.sequences import prepare_sequences
 from dht4rec.training.dataset.splits import split_sequences
 from dht4rec.training.fit.validation import Validation
 from dht4rec.training.metrics import Targets
-from tests.support.toy_logs import START
-from tests.support.toy_splits import ids_of
+from tests.support.toy_logs import START, walks
+from tests.support.toy_splits import ids_of, split_of
 
 
 def typed(*histories, roles=DEFAULT_ROLES, goal=None):
@@ -59,6 +59,13 @@ def test_a_return_between_two_cases_reaches_only_the_later():
 
     assert (history(split.validation), history(split.test)) == ([0, 1], [1])
     assert listed(split, "buy_again") == ["c", "b", "a"], "a is left only as a popular item"
+
+
+def test_a_log_in_which_everything_is_returned_in_the_end_is_refused():
+    bought = walks().with_columns(type=pl.lit("purchase"))
+    returned = bought.with_columns(pl.col("timestamp").max() + 1, type=pl.lit("return"))
+    with pytest.raises(InputError, match="undoes every event"):
+        split_of(pl.concat([bought, returned]))
 
 
 def test_no_baseline_lists_a_disliked_item():

@@ -21,7 +21,8 @@ def count_terms(tokens: ItemTokens) -> ItemTerms | None:
     terms, rows = tokens.codes[telling], tokens.rows[telling]
     terms = terms[np.lexsort((-weights[terms], rows))]
     places = places_in_runs(rows)
-    terms, rows, places = (each[places < _TERMS_KEPT] for each in (terms, rows, places))
+    kept = places < _TERMS_KEPT
+    terms, rows, places = terms[kept], rows[kept], places[kept]
     shape = (item_count + 1, int(places.max()) + 1)
     terms_NT, weights_NT = np.zeros(shape, np.int16), np.zeros(shape, np.float32)
     terms_NT[rows, places], weights_NT[rows, places] = numbers[terms], weights[terms]

@@ -115,6 +115,6 @@ class Learner(nn.Module):
 
 def _copy_rows(source: Tensor, source_ids: Sequence[str], target: Tensor, target_ids: Sequence[str]) -> None:
     """The target may lack some ids: their events were undone since, or are a crawler's older ones."""
-    places = places_among(source_ids, target_ids)
+    places = torch.from_numpy(places_among(source_ids, target_ids)).to(target.device)
     kept = places < len(target_ids)
     target[places[kept]] = source[kept]
