@@ -192,6 +192,15 @@ def test_a_guest_placeholder_is_noticed_in_a_small_log(read_saved, guests, hints
     assert ["--where 'customer_id!=0'" in hint for hint in found] == [True] * hints
 
 
+def test_woocommerces_guests_get_the_test_that_drops_them():
+    flags = {"item_column": "line_items.product_id", "time_column": "date_created_gmt"}
+    whole = read_events(EXPORTS / "woocommerce-guests", **flags)
+    (hint,) = whole.summary.hints
+    assert "--where 'customer_id!=0'" in hint
+    members = read_events(EXPORTS / "woocommerce-guests", where="customer_id!=0", **flags)
+    assert members.events.equals(whole.events.filter(pl.col("user_id") != "0"))
+
+
 def test_json_lines_keep_numbers_as_written_whichever_way_they_are_read(read_saved):
     ids = ["1.10", "1.1", "1e3", "-0", "12345678901234567890123", "9007199254740993", "true"]
     lines = [f'{{"user": "a", "note": "\\"item\\": 1.50", "item": {item}}}' for item in ids]

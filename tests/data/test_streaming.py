@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import polars as pl
 import pytest
 
@@ -40,3 +44,21 @@ def test_a_log_that_cannot_fit_is_refused_but_can_be_streamed(shop, monkeypatch)
         read_events(shop[0])
     with stream_events(shop[0]) as log:
         assert f"about {log.summary.rows + 1:,} rows" in str(refusal.value)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux tells a process its limits")
+def test_under_a_real_cap_inspect_refuses_ten_million_rows_and_does_not_abort(save):
+    program = """
+import resource, sys, dht4rec.data
+from dht4rec.cli.main import main
+cap = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize() + 1000 * 2**20
+resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
+main(["inspect", sys.argv[1]])
+"""
+    command = [sys.executable, "-c", program, save(b"user,item\n" + b"1,2\n" * 10_000_000)]
+    # Each thread reserves addresses of its own.
+    one_thread = os.environ | {"POLARS_MAX_THREADS": "1", "MALLOC_ARENA_MAX": "1"}
+    done = subprocess.run(command, env=one_thread, capture_output=True, text=True)
+    assert done.returncode == 2
+    assert "needs about 921 MiB" in done.stderr
+    assert "dht4rec import needs less" in done.stderr

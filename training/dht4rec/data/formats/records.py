@@ -100,7 +100,7 @@ class RowReader:
             skeleton = text.translate(None, bytes(set(range(256)) - set(row)))
             is_plain = skeleton == row * (len(skeleton) // len(row))
         rows = self._parse(text, wanted) if is_plain else None
-        has_blank = pl.all_horizontal(pl.all() == "").fill_null(True).any()
+        has_blank = pl.all_horizontal(pl.all().str.len_bytes().fill_null(0) == 0).any()
         return None if rows is None or rows.select(has_blank).item() else rows
 
     def _rows(
@@ -139,7 +139,7 @@ class RowReader:
 
     def _fault(self, row: str, cells: Cells) -> str | None:
         # Files with tabs, pipes or colons are seldom quoted, so there a lone quote is only a character.
-        if self.separator in ",;" and '"' in row:
+        if self.separator in ",;" and any(cell.startswith('"') for cell in cells if cell):
             for _, bare in re.findall(_cell(self.separator, "\n"), row + "\n"):
                 if bare.startswith('"') and bare.count('"') % 2:
                     return "a quote is never closed"
