@@ -122,10 +122,9 @@ class Reading:
         tables = {at: table for at, table in enumerate(self.tables) if table.is_dump == is_dump}
         roles = dict.fromkeys(role for table in tables.values() for role in table.roles)
         frame = pl.concat(texts).select(*roles, TABLE, LINE)
-        is_all = len(tables) == len(self.tables)
-        return TextRows(
-            tables, self.report, frame if is_all else frame.filter(pl.col(TABLE).is_in(list(tables)))
-        )
+        if len(tables) < len(self.tables):
+            frame = frame.filter(pl.col(TABLE).is_in(list(tables)))
+        return TextRows(tables, self.report, frame)
 
     def _count(self, events: pl.DataFrame) -> None:
         times = events["timestamp_ms"].filter(events["timestamp_ms"] >= UNTIMED_BEFORE_MS)

@@ -60,7 +60,8 @@ def write_events(path: str | Path, chunks: Frames) -> int:
     True
     """
     moment = pl.col("timestamp_ms").cast(pl.Datetime("ms")).dt.replace_time_zone("UTC")
-    columns = ["user_id", "item_id", moment.alias("timestamp"), "type", pl.col("^value$").cast(pl.Float64)]
+    value = pl.col("^value$").cast(pl.Float64)
+    columns = [pl.col("user_id", "item_id"), moment.alias("timestamp"), pl.col("type"), value]
     return _write_exact(Path(path), chunks, EVENT_SCHEMA, columns)
 
 
@@ -83,7 +84,7 @@ def as_json_text(lists: pl.Expr) -> pl.Expr:
     return pl.when(lists.is_not_null()).then(text)
 
 
-def _write_exact(path: Path, chunks: Frames, schema: pl.Schema, columns: Sequence[pl.Expr | str]) -> int:
+def _write_exact(path: Path, chunks: Frames, schema: pl.Schema, columns: Sequence[pl.Expr]) -> int:
     rows = 0
 
     def frames() -> Iterator[pl.DataFrame]:

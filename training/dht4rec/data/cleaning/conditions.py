@@ -1,7 +1,9 @@
 """--where and --undo-where: one column compared with one value. The text is parsed, never evaluated."""
 
-import operator
 import re
+from collections.abc import Callable
+from operator import ge, gt, le, lt
+from typing import Any
 
 import polars as pl
 
@@ -19,7 +21,7 @@ from dht4rec.model.errors import InputError
 from dht4rec.model.events.times import parse_timestamp
 
 _FORM = re.compile(r"\s*([^<>=!]+?)\s*(<=|>=|==|!=|<>|=|<|>)\s*(?![<>=])(.*?)\s*", re.DOTALL)
-_ORDERINGS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_ORDERINGS: dict[str, Callable[[Any, Any], Any]] = {"<": lt, "<=": le, ">": gt, ">=": ge}
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 
 
@@ -36,9 +38,8 @@ class Condition:
                 f"{self.flag} {text!r} is not one comparison. Write a column, one of = != < <= > >=, and a value, "
                 f"in quotes for the shell: {self.flag} '{example}'. Repeat --where for more."
             )
-        self.number = (
-            float(self.value) if _NUMBER.fullmatch(self.value) and (orders or not is_quoted) else None
-        )
+        is_number = _NUMBER.fullmatch(self.value) and (orders or not is_quoted)
+        self.number = float(self.value) if is_number else None
         try:
             self.moment_ms = parse_timestamp(self.value) if orders and self.number is None else None
         except InputError:
@@ -46,11 +47,8 @@ class Condition:
                 f"{self.flag} {text!r}: {self.sign} needs a number, or a date like 2026-01-05."
             ) from None
         # A column that is given by its position may be the user's.
-        of_users = (
-            self.column.isdigit()
-            or fits("user", self.column)
-            or name_key(self.column) == name_key(user_column or "")
-        )
+        is_chosen_user = name_key(self.column) == name_key(user_column or "")
+        of_users = is_chosen_user or self.column.isdigit() or fits("user", self.column)
         is_private = of_users and not orders and self.value and not re.match(PLACEHOLDER, self.value)
         self.shown = f"{self.column}{self.sign}..." if is_private else text
         """The text, less a user's id: reports and manifests outlive an erasure."""
@@ -64,11 +62,9 @@ class Condition:
     def passes(self, rows: TextRows, time_format: str | None) -> pl.Series:
         """Return which rows pass, once those that cannot be judged are refused."""
         roles = [table.roles for table in rows.tables.values()]
-        same = next(
-            (r for r in ("user", "item", "time") if all(c.get(r) == c.get(self.role) for c in roles)), ""
-        )
-        is_id = same in ("user", "item")
-        cells = rows[same if is_id else self.role].str.strip_chars().fill_null("")
+        same = [r for r in ("user", "item", "time") if all(c.get(r) == c.get(self.role) for c in roles)]
+        is_id = bool(same) and same != ["time"]
+        cells = rows[same[0] if is_id else self.role].str.strip_chars().fill_null("")
         if self.sign not in _ORDERINGS:
             return self._equals(cells, is_id) == (self.sign in ("=", "=="))
         compare = _ORDERINGS[self.sign]
@@ -78,7 +74,7 @@ class Condition:
         if self.moment_ms is None:
             passes, otherwise = (compare(numbers, self.number) for numbers in parse_numbers(cells))
         else:
-            times = rows["stamp"] if same == "time" else parse_times(cells, time_format, rows.report)
+            times = rows["stamp"] if same == ["time"] else parse_times(cells, time_format, rows.report)
             passes = otherwise = compare(times, self.moment_ms)
         rows.put("passes", passes.fill_null(False))
         kind = "number" if self.moment_ms is None else "date"

@@ -199,9 +199,7 @@ def is_code(name: str) -> bool:
 
 
 def is_basket(name: str) -> bool:
-    return bool(
-        re.fullmatch("(line|order)?items|(order)?lines|products|productdetails|events", name_key(name))
-    )
+    return bool(re.fullmatch("(line|order)?items|(order)?lines|product(s|details)|events", name_key(name)))
 
 
 @lru_cache(maxsize=4096)

@@ -49,23 +49,20 @@ def open_text_dump(source: Source) -> Table | None:
 
 def checked(table: Table) -> Table:
     """Return a dump whose reader checks that each row is whole and in a known format."""
-    mark = slot(list(table.columns).index(EXACT_MARK))
+    name, mark = table.name, slot(table.columns.index(EXACT_MARK))
 
     def read(wanted: Sequence[int], report: ReadReport) -> Iterator[pl.DataFrame]:
         for chunk in table.read(range(len(table.columns)), report):
             rows = chunk.filter(~pl.all_horizontal(pl.exclude(LINE).is_null()))
-            for version, row in rows.filter(pl.col(mark).ne_missing(str(EXACT_VERSION)))[
-                mark, LINE
-            ].iter_rows():
-                if version and version.isdigit():
+            if len(odd := rows.filter(pl.col(mark).ne_missing(str(EXACT_VERSION)))):
+                if (version := odd[mark][0] or "").isdigit():
                     raise InputError(
-                        f"{table.name} is a dump in format {shown(version)}. Upgrade dht4rec to read it."
+                        f"{name} is a dump in format {shown(version)}. Upgrade dht4rec to read it."
                     )
-                raise InputError(f"{table.name}, row {row}: the dump is damaged. Dump or copy it again.")
+                raise InputError(f"{name}, row {odd[LINE][0]}: the dump is damaged. Dump or copy it again.")
             # An empty dump in JSON Lines is one row of nulls.
-            yield rows.filter(~pl.all_horizontal(pl.exclude(LINE, mark).is_null())).select(
-                *map(slot, wanted), LINE
-            )
+            rows = rows.filter(~pl.all_horizontal(pl.exclude(LINE, mark).is_null()))
+            yield rows.select(*map(slot, wanted), LINE)
 
     return replace(table, read=read)
 

@@ -30,9 +30,8 @@ def _cell(separator: str, last: str) -> str:
 
 def split_records(text: bytes, separator: str) -> pl.Series:
     """Return the lines, less their ends. Those that a quoted cell spans stay together."""
-    records: pl.Series = pl.Series([text.decode()]).str.extract_all(rf"(?:{_cell(separator, '(?m:$)')})*\n")[
-        0
-    ]
+    record = rf"(?:{_cell(separator, '(?m:$)')})*\n"
+    records: pl.Series = pl.Series([text.decode()]).str.extract_all(record)[0]
     return records.str.strip_suffix("\n").alias("record")
 
 
@@ -78,7 +77,7 @@ class RowReader:
     @cached_property
     def _mark(self) -> str:
         """polars takes only a separator of one character."""
-        return self.separator if len(self.separator) == 1 else "\x1f"
+        return self.separator.replace("::", "\x1f")
 
     @cached_property
     def _whole_row(self) -> str:
@@ -88,11 +87,8 @@ class RowReader:
 
     def _plain_rows(self, text: bytes, wanted: Sequence[int]) -> pl.DataFrame | None:
         """The usual case, in one pass: each line is a whole row. Without quotes, the separators alone show it."""
-        text = (
-            text
-            if self._mark == self.separator
-            else text.replace(self.separator.encode(), self._mark.encode())
-        )
+        if self._mark != self.separator:
+            text = text.replace(b"::", self._mark.encode())
         row = self._mark.encode() * (self.width - 1) + b"\n"
         if b'"' in text:
             is_plain = pl.Series([text.decode()]).str.contains(rf"^(?:{self._whole_row}\n)*$").item()
@@ -106,9 +102,7 @@ class RowReader:
     def _rows(
         self, records: pl.Series, numbers: pl.Series, wanted: Sequence[int], report: ReadReport
     ) -> pl.DataFrame:
-        lines = (
-            records if self._mark == self.separator else records.str.replace_all(self.separator, self._mark)
-        )
+        lines = records if self._mark == self.separator else records.str.replace_all("::", self._mark)
         blank = lines.str.contains(rf'^\s*(?:"")?\s*(?:[{self._mark}]\s*(?:"")?\s*)*$')
         whole = lines.str.contains(f"^{self._whole_row}$") & ~blank
         report.pass_over("blank lines", int(blank.sum()))

@@ -30,8 +30,6 @@ _COMPRESSIONS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     rb"\xfd7zXZ": lzma.open,
 }
 _COMPRESSED_SUFFIX = re.compile(r"\.(gz|gzip|bz2|xz)$")
-_LITTER = re.compile(r"[.]|~[$]|__MACOSX$|_(SUCCESS|temporary|delta_log|started|committed)")
-"""What Finder, Spark and Office leave in a folder."""
 _DAMAGE = (EOFError, zlib.error, lzma.LZMAError, BadZipFile, PolarsError, PanicException, NotImplementedError)
 """zipfile raises the last for a compression method that it does not know."""
 
@@ -149,17 +147,17 @@ def _expand(place: str) -> list[Path]:
 
 
 def _walk(folder: Path) -> list[Path]:
-    files = [
-        path for path in folder.rglob("*") if path.is_file() and not _is_litter(path.relative_to(folder))
-    ]
+    files = [path for path in folder.rglob("*") if path.is_file() and not _hidden(path.relative_to(folder))]
     # `train . --out models` leaves a model among the logs.
     versions = {file.parent for file in files if file.name == CHECKPOINT}
     ours = versions | {version.parent / name for version in versions for name in (CURRENT, PROMOTED)}
     return [file for file in files if ours.isdisjoint((file, *file.parents))] if ours else files
 
 
-def _is_litter(path: PurePath) -> bool:
-    return any(map(_LITTER.match, path.parts))
+def _hidden(path: PurePath) -> bool:
+    """Tell the litter of Finder, Spark and Office."""
+    litter = r"[.]|~[$]|__MACOSX$|_(SUCCESS|temporary|delta_log|started|committed)"
+    return any(re.match(litter, part) for part in path.parts)
 
 
 def _natural(name: str) -> list[str]:
@@ -188,9 +186,7 @@ def _members(source: Source) -> list[Source]:
         with ZipFile(raw) as archive:
             if is_workbook(archive):
                 return [source]
-            members = [
-                m for m in archive.infolist() if not m.is_dir() and not _is_litter(PurePath(m.filename))
-            ]
+            members = [m for m in archive.infolist() if not m.is_dir() and not _hidden(PurePath(m.filename))]
         check_unpacked_size(source.name, sum(m.file_size for m in members), raw.seek(0, io.SEEK_END))
     if not members:
         raise InputError(f"The archive {source.name} holds no file. Check it.")
