@@ -46,6 +46,7 @@ def _read(context: Context, rows: Rows) -> Floats:
     gap_ms = (events.ages_ms.take(earliest, mode="clip") - since_ms + visit_gap_ms) / np.maximum(
         counts_SK[0], 1
     )
+    gap_ms = np.maximum(gap_ms, 0)  # A request's own events follow the stored ones, even if they are older.
     others_SK = [
         np.ones(len(rows)),
         np.log1p(4 * counts_SK[0] / (events.visits_ago[0] + 2)),
