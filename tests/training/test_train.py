@@ -15,6 +15,7 @@ from dht4rec.model.artifacts.versions import current_version, list_versions
 from dht4rec.model.errors import InputError
 from dht4rec.model.trained.blend import Scorer
 from dht4rec.training import train
+from dht4rec.training.blend.choosing import Choice
 from dht4rec.training.config.recipe import read_overrides
 from tests.support.toy_logs import START, TINY, frame_of, walks
 
@@ -126,6 +127,19 @@ def test_with_enough_cases_of_the_goal_the_blend_learns_from_those_alone(tmp_pat
     log = walks().with_columns(type=np.resize(["buy"] * 10 + ["view"] * 20, 1200))
     result = train_tiny(log, tmp_path, split="last", optimise_for="buy", refit=False, epochs=1)
     assert read_manifest(result.path).record["training"]["blend"]["cases"] == result.evaluation.cases == 40
+
+
+@pytest.mark.parametrize(("live", "is_said"), [(None, True), ("popular", True), ("markov", False)])
+def test_a_baseline_that_is_served_only_without_live_traffic_is_announced(
+    tmp_path, monkeypatch, live, is_said
+):
+    choices = (Choice(Scorer.linear({"network": 1}), name) for name in (live, "markov"))
+    monkeypatch.setattr("dht4rec.training.blend.stage.choose_scorer", lambda *_: next(choices))
+
+    evaluation = train_tiny(walks(), tmp_path, split="last", refit=False, epochs=1).evaluation
+
+    assert ("Without live traffic this version serves markov" in "\n".join(evaluation.describe())) == is_said
+    assert Recommender.load(tmp_path).metrics["serves_when_quiet"] == "markov"
 
 
 def test_where_validation_prefers_a_baseline_the_version_serves_it_and_says_so(tmp_path, monkeypatch):

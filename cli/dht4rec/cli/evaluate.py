@@ -47,9 +47,8 @@ def command(
     parts = opened.split(events, split, reading, min_user_events, min_item_events)
     recommender = opened.recommender
     evaluation = evaluate(recommender, parts, k=k, model_version=recommender.version, reporter=Reporter())
-    evaluation = replace(
-        evaluation, signals=recommender.metrics.get("signals", {}), serves=recommender.metrics.get("serves")
-    )
+    of_training = recommender.metrics.keys() & {"signals", "serves", "serves_when_quiet"}
+    evaluation = replace(evaluation, **{name: recommender.metrics[name] for name in of_training})
     leaked = was_trained_on(opened.training.get("trained_on", ""), parts.sequences, parts.test)
 
     if as_json:

@@ -149,7 +149,9 @@ def train(log: EventLog, out: str | Path, *, quiet: bool = False, **settings: An
     recommender = Recommender.in_memory(model, network)
     evaluation = evaluate(recommender, tested, deadline=deadlines.measure, reporter=reporter)
     if stage:
-        evaluation = replace(evaluation, signals=stage.shares, serves=stage.serves)
+        evaluation = replace(
+            evaluation, signals=stage.shares, serves=stage.serves, serves_when_quiet=stage.serves_when_quiet
+        )
     report_html = render_report(log, tested, evaluation, state.curve, recommender)
     if options.refit:
         model, network = servable(final)

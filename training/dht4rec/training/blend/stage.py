@@ -21,9 +21,11 @@ _CASES_FOR_SHARES = 500
 
 @dataclass(frozen=True)
 class SecondStage:
-    """The rest describes the scorer for live traffic, or the only one where the log has no times."""
+    """From `serves` on, it describes the scorer for live traffic, or the only one where the log has no times."""
 
     blend: Blend
+    serves_when_quiet: str | None
+    """As `serves`, for the scorer that is used without live traffic."""
     serves: str | None
     """The baseline that validation preferred to the blend, if any."""
     cases: int
@@ -50,10 +52,14 @@ def fit_second_stage(
     choice, cases = choose_scorer(examples, needless), len(examples)
     shares = _shares(choice.scorer, examples.take(np.arange(cases) < _CASES_FOR_SHARES))
     scorers: dict[Situation, Scorer] = {main: choice.scorer}
+    quiet = choice
     if main == "live":
-        scorers["quiet"] = choose_scorer(Examples.of(*recordings["quiet"]), needless).scorer
+        quiet = choose_scorer(Examples.of(*recordings["quiet"]), needless)
+        scorers["quiet"] = quiet.scorer
         scorers["first_visit"] = fit_baseline(Examples.of(*recordings["first_visit"]), "trending")
-    return SecondStage(Blend(scorers), choice.baseline, cases, len(choice.scorer.bias_H), shares)
+    return SecondStage(
+        Blend(scorers), quiet.baseline, choice.baseline, cases, len(choice.scorer.bias_H), shares
+    )
 
 
 def _shares(scorer: Scorer, examples: Examples) -> dict[str, float]:

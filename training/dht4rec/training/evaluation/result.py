@@ -60,6 +60,8 @@ class Evaluation:
     """The share of each signal in the blend's scores."""
     serves: str | None = None
     """The baseline that the version serves, because validation preferred it to the blend."""
+    serves_when_quiet: str | None = None
+    """The same, while there is no live traffic."""
     optimised_for: str | None = None
     bounded_users: int = 0
     tuning_cut_short: bool = False
@@ -173,6 +175,11 @@ class Evaluation:
             strongest = sorted(self.signals.items(), key=lambda signal: -signal[1])[:5]
             shares = ", ".join(f"{name} {share:.0%}" for name, share in strongest)
             found.append(f"The signals that count most: {shares}.")
+        if self.serves_when_quiet and self.serves_when_quiet != self.serves:
+            found.append(
+                f"Without live traffic this version serves {self.serves_when_quiet}, which did better there "
+                "than the blend."
+            )
         if self.novelty_columns():
             found.append(
                 f"The user has had {self.had_before[MODEL]:.0%} of the model's listed items before, and "
