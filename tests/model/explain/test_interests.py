@@ -66,6 +66,25 @@ def test_without_categories_words_or_typical_items_name_an_interest():
     assert toys.label == toys.item_ids[0].removeprefix("Toys-") + " and more"
 
 
+def test_a_label_names_the_most_typical_items_since_the_row_starts_with_their_like():
+    def labelled(titles):
+        settings = themed_model(lambda theme, n: Item(f"{theme}-{n}", titles.get(f"{theme}-{n}")))
+        (interest,) = recommender_of(**settings).interests(in_turn(("Sport", range(16))))
+        return interest
+
+    by_typicality = enumerate(labelled({}).item_ids)
+    titles = {item_id: f"{'Teacup' if place < 8 else 'Wall art'} {place}" for place, item_id in by_typicality}
+    assert "Teacup" in labelled(titles).label
+
+
+@pytest.mark.parametrize("item_ids", [["1"], ["1", "2"]])
+def test_a_label_is_cut_to_fit_a_heading(item_ids):
+    titles = [Item(item_id, f"{'x' * 1000} {item_id}", ()) for item_id in item_ids]
+    recommender = recommender_of()
+    recommender.update_items(titles)
+    assert recommender.interests(item_ids)[0].label.lower() == "x" * 79 + "\N{HORIZONTAL ELLIPSIS}"
+
+
 def test_two_interests_in_one_category_get_different_labels():
     settings = themed_model(
         lambda theme, n: Item(f"{theme}-{n}", None, ("Toys" if theme == "Toys" else "Home",))

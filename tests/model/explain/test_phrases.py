@@ -27,6 +27,12 @@ def test_titles_are_named_by_what_they_share(titles, name):
     assert shared_phrases(titles.split("; "), [], PLURALS) == name
 
 
+def test_with_fading_the_first_titles_are_named_though_the_later_ones_are_as_many():
+    titles = [f"{name} {number}" for name in ("Teacup", "Wall art") for number in range(8)]
+    assert shared_phrases(titles) == "Wall art"
+    assert shared_phrases(titles, fading=0.95) == "Wall art and Teacup"
+
+
 def test_a_phrase_that_all_other_titles_have_names_nothing():
     titles = ["Acme kettle", "Acme steel kettle", "Acme pan"]
     assert shared_phrases(titles, ["Acme tent", "Acme rope"], PLURALS) == "Kettle"

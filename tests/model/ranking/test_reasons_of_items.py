@@ -75,11 +75,34 @@ def test_every_item_of_every_kind_has_a_reason_and_keeps_its_place(recommender, 
         ([(), ()], "You chose this 2 times"),
         ([(None, 4.5), (None, 4.5), ()], "You bought this 2 times"),
         ([("view", 4.5)], "You viewed this before"),
+        ([(None, 4.5), (None, -4.5)], "From your history"),
+        ([("purchase", 4.5), ("purchase", -4.5), ("purchase", 4.5)], "You bought this before"),
     ],
 )
 def test_a_purchase_is_claimed_only_where_there_was_one(events, text):
     history = hourly(*[("7", *event) for event in events])
     assert reasons(recommender_of(), history, kind="recent") == {"7": ("again", ("7",), text)}
+
+
+def test_events_of_one_moment_are_one_purchase():
+    history = [Event("7", NOW_MS + ms, name) for ms in (0, 1) for name in ("order", "purchase", "purchase")]
+    assert reasons(recommender_of(), history, kind="recent")["7"][2] == "You bought this 2 times"
+
+
+@pytest.mark.parametrize("kind", ["for_you", "similar", "together"])
+def test_a_long_title_is_cut(kind):
+    recommender = recommender_of(BASKETS)
+    recommender.update_items([Item("1", "x" * 2000)])
+    found = reasons(recommender, ["1"], kind=kind, items=["1"]).values()
+    assert {text.split()[-1] for _, named, text in found if named} == {"x" * 79 + "\N{HORIZONTAL ELLIPSIS}"}
+
+
+def test_an_event_that_is_older_than_those_before_it_leaves_scores_that_are_numbers():
+    recommender = recommender_of(*random_second_stage(), exclude_seen=False)
+    days_ago = [("7", 1), ("7", 4), ("8", 0)]
+    history = [Event(item_id, NOW_MS - days * 24 * HOUR_MS) for item_id, days in days_ago]
+    (item,) = recommender.recommend(history, candidates=["7"], at=NOW_MS).items
+    assert np.isfinite(item.score)
 
 
 def test_events_without_a_type_are_purchases_if_those_of_the_log_were():

@@ -7,12 +7,14 @@ from itertools import accumulate, chain, pairwise
 from dht4rec.model.catalogue.catalogue import Catalogue
 from dht4rec.model.catalogue.string_table import Rows
 from dht4rec.model.explain.grouping import Group
-from dht4rec.model.explain.labels import Terms, item_name
+from dht4rec.model.explain.labels import Terms, clipped, item_name
 from dht4rec.model.explain.phrases import calmed, plurals_of, shared_phrases
 from dht4rec.model.inputs.windows import EventColumns
 
 _NAMING_ITEMS = 16
 """An interest is named after this many of its most typical items, which bounds the cost too."""
+_FADING = 0.93
+"""From one of them to the next. An interest's row starts with what is like the first few, so its heading must too."""
 _LEAST_SHARE_BESIDE_CATEGORIES = 1 / 4
 
 
@@ -62,10 +64,10 @@ def interest_labels(catalogue: Catalogue, rows_by_interest: Sequence[Rows]) -> I
             yield category
         # Beside categories, a phrase that two titles happen to share is the poorer name.
         least_share = _LEAST_SHARE_BESIDE_CATEGORIES if every_item[start].categories else 0
-        others = titles[:start] + titles[end:]
-        if phrases := shared_phrases(titles[start:end], others, plurals_of(catalogue.table), least_share):
-            yield phrases
-        first = calmed(item_name(every_item[start]))
+        others, plurals = titles[:start] + titles[end:], plurals_of(catalogue.table)
+        if phrases := shared_phrases(titles[start:end], others, plurals, least_share, _FADING):
+            yield clipped(phrases)
+        first = calmed(clipped(item_name(every_item[start])))
         if category:
             yield f"{category}, like {first}"
         yield first if end - start == 1 else f"{first} and more"

@@ -17,6 +17,7 @@ _EVERYWHERE = 0.9
 _ELSEWHERE_DISCOUNT = 0.5
 """Below 1, so that a run of horror films is called Horror even if the user has watched many others."""
 _LEAST_LEAD = 0.2
+MAX_PRINTED_LENGTH = 80
 
 _WORD = re.compile(r"[^\W\d_]{3,}(?:['\u2019][^\W\d_]+)?")
 
@@ -24,6 +25,13 @@ _WORD = re.compile(r"[^\W\d_]{3,}(?:['\u2019][^\W\d_]+)?")
 def item_name(item: Item) -> str:
     """Return the title, or the id where there is none."""
     return (item.title or "").strip() or item.item_id
+
+
+def clipped(name: str) -> str:
+    """Cut a name to what a heading or a card's caption can hold. A title may have thousands of characters."""
+    if len(name) <= MAX_PRINTED_LENGTH:
+        return name
+    return name[: MAX_PRINTED_LENGTH - 1].rstrip() + "\N{HORIZONTAL ELLIPSIS}"
 
 
 class Labeller:

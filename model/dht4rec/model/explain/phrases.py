@@ -1,10 +1,9 @@
 """Name some items by the phrases that their titles share: "Hot Water Bottle", or "Lip Gloss and Candles"."""
 
 import re
-from collections import Counter
-from collections.abc import Container, Sequence
+from collections import defaultdict
+from collections.abc import Container, Iterable, Mapping, Sequence
 from functools import lru_cache
-from itertools import chain
 from string import capwords
 from weakref import WeakKeyDictionary
 
@@ -29,7 +28,7 @@ EMPTY_WORDS = frozenset(
 )
 _VARIANTS = frozenset(
     {"black", "blue", "brown", "gold", "green", "grey", "ivory", "pink", "red", "silver", "white", "yellow"}
-    | {"assorted", "colour", "design", "large", "medium", "mini", "small"}
+    | {"assorted", "colour", "design", "finish", "large", "medium", "mini", "small"}
 )
 """These words tell an item from its variants. Nobody would call an interest by one."""
 _QUALITIES = frozenset(
@@ -44,15 +43,19 @@ def shared_phrases(
     other_titles: Sequence[str] = (),
     plurals: Container[str] = (),
     least_share: float = 0,
+    fading: float = 1,
 ) -> str:
-    """Return the one or two phrases that best set the titles apart from the others, or nothing."""
-    titles = list(dict.fromkeys(titles))
-    least_counts = max(least_share, _LEAST_WORD_SHARE) * len(titles), least_share * len(titles)
-    if not (first := _best_phrase(titles, other_titles, *least_counts)):
+    """Return the one or two phrases that best set the titles apart from the others, or nothing.
+
+    Each title counts `fading` times as much as the one before it.
+    """
+    weights = {title: fading**place for place, title in enumerate(dict.fromkeys(titles))}
+    least_counts = max(least_share, _LEAST_WORD_SHARE) * len(weights), least_share * len(weights)
+    if not (first := _best_phrase(weights, other_titles, *least_counts)):
         return ""
     names = [_as_written(first, titles)]
-    rest = [title for title in titles if set(first).isdisjoint(_words(title.lower()))]
-    if len(rest) > _ENOUGH_SHARE * len(titles) and (
+    rest = {title: weights[title] for title in weights if set(first).isdisjoint(_words(title.lower()))}
+    if sum(rest.values()) > _ENOUGH_SHARE * sum(weights.values()) and (
         second := _best_phrase(rest, other_titles, *least_counts)
     ):
         names.append(_as_written(second, rest))
@@ -81,13 +84,18 @@ def plurals_of(table: ItemTable) -> frozenset[str]:
 
 
 def _best_phrase(
-    titles: Sequence[str], other_titles: Sequence[str], least_of_word: float, least: float
+    weights: Mapping[str, float], other_titles: Sequence[str], least_of_word: float, least: float
 ) -> Phrase:
-    """Of equals, that of the earliest title."""
+    """The weights are by title. Of equal phrases, that of the earliest title is the best."""
+    holders = defaultdict[Phrase, list[float]](list)
+    for title, weight in weights.items():
+        for phrase in _phrases(title):
+            holders[phrase].append(weight)
+    # One title's worth is taken off, since a phrase says nothing until it is shared.
     scores = {
-        phrase: (count - 1) * _WORTH_BY_LENGTH[len(phrase)]
-        for phrase, count in Counter(chain.from_iterable(map(_phrases, titles))).items()
-        if count >= 2 and count >= (least if len(phrase) > 1 else least_of_word)
+        phrase: (sum(held) - sum(held) / count) * _WORTH_BY_LENGTH[len(phrase)]
+        for phrase, held in holders.items()
+        if (count := len(held)) >= 2 and count >= (least if len(phrase) > 1 else least_of_word)
     }
     for phrase in sorted(scores, key=scores.__getitem__, reverse=True):
         if not other_titles or not all(phrase in _phrases(title) for title in other_titles):
@@ -120,7 +128,7 @@ def _names_something(word: str) -> bool:
     return len(word) > 2 and word not in EMPTY_WORDS
 
 
-def _as_written(phrase: Phrase, titles: Sequence[str]) -> str:
+def _as_written(phrase: Phrase, titles: Iterable[str]) -> str:
     title = next(title for title in titles if phrase in _phrases(title))
     written = {word.lower(): word for word in _words(calmed(title))}
     text = " ".join(written.get(word, word) for word in phrase)

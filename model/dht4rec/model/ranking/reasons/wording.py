@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dht4rec.model.events.roles import DEFAULT_ROLES, Role, Roles, counts_until
-from dht4rec.model.explain.labels import item_name
+from dht4rec.model.events.roles import Role, Roles, counts_until
+from dht4rec.model.events.times import NO_TIMESTAMP
+from dht4rec.model.explain.labels import clipped, item_name
 from dht4rec.model.query import ItemReason
 from dht4rec.model.ranking.context import Context
 from dht4rec.model.trained.usual_role import UsualRole
@@ -61,36 +62,48 @@ class Wording:
         return ItemReason("interest", item_ids, f"{opening} {printed}")
 
     def together(self, row: int) -> ItemReason:
-        item, verb = self._context.catalogue.item_at(row), _VERBS.get(self._usual_role, "chosen")
-        return ItemReason("together", (item.item_id,), f"Often {verb} with {item_name(item)}")
+        item_id, name = self._id_and_name(row)
+        verb = _VERBS.get(self._usual_role, "chosen")
+        return ItemReason("together", (item_id,), f"Often {verb} with {name}")
 
     def similar(self, row: int) -> ItemReason:
+        item_id, name = self._id_and_name(row)
+        return ItemReason("similar", (item_id,), f"Similar to {name}")
+
+    def _id_and_name(self, row: int) -> tuple[str, str]:
         item = self._context.catalogue.item_at(row)
-        return ItemReason("similar", (item.item_id,), f"Similar to {item_name(item)}")
+        return item.item_id, clipped(item_name(item))
 
     def _mention(self, row: int) -> _Mention:
         if row not in self._mentions:
-            item = self._context.catalogue.item_at(row)
-            roles = self._roles[self._context.events.history_rows == row].tolist()
+            own = (self._context.events.history_rows == row).nonzero()[0]
+            roles, times_ms = (
+                self._roles[own].tolist(),
+                self._context.query.history.timestamps_ms[own].tolist(),
+            )
             strongest = max(filter(Role.CONVERSION.__ge__, roles), default=None)
             verb = None if strongest is None else _VERBS.get(strongest, _PLAIN_VERB)
-            self._mentions[row] = _Mention(item.item_id, item_name(item), verb, roles.count(strongest))
+            # Two lines of one order are one purchase, and so are its "order" and its "purchase".
+            moments = [time_ms for time_ms, role in zip(times_ms, roles, strict=True) if role == strongest]
+            times = len(set(moments) - {NO_TIMESTAMP}) + moments.count(NO_TIMESTAMP)
+            self._mentions[row] = _Mention(*self._id_and_name(row), verb, times)
         return self._mentions[row]
 
     @cached_property
     def _roles(self) -> Roles:
         """For each event of the history. One that was taken back is IGNORE."""
-        history, own = self._context.query.history, self._context.model.event_roles
+        history = self._context.query.history
         untyped = Role.CONVERSION if self._usual_role == Role.CONVERSION else Role.UNTYPED
         if history.types is None and history.values is None:
             return np.frombuffer(bytes([untyped]) * len(history), np.uint8)
         roles = np.full(len(history), Role.UNTYPED, np.uint8)
         if history.types is not None:
             # A model from release 0.1.0 has no roles, and counts a return like a purchase. Its words must not.
-            roles[:] = (own if own.by_type else DEFAULT_ROLES).of(history.types)
-            roles[counts_until(self._context.events.history_rows, roles) < len(roles)] = Role.IGNORE
-        if untyped == Role.CONVERSION:
-            roles[roles == Role.UNTYPED] = Role.CONVERSION
-        elif history.values is not None:
-            roles[(roles == Role.UNTYPED) & (np.array(history.values, np.float64) > 0)] = Role.CONVERSION
+            roles[:] = self._context.model.event_roles.or_default().of(history.types)
+        if history.values is not None:
+            values = np.array(history.values, np.float64)
+            roles[(roles == Role.UNTYPED) & (abs(values) > 0)] = Role.CONVERSION
+            roles[(roles == Role.CONVERSION) & (values < 0)] = Role.UNDO  # Money that was paid back.
+        roles[roles == Role.UNTYPED] = untyped
+        roles[counts_until(self._context.events.history_rows, roles) < len(roles)] = Role.IGNORE
         return roles
