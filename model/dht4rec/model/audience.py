@@ -35,7 +35,7 @@ def audience(
     k: int,
     at_ms: int | None = None,
 ) -> list[Prospect]:
-    """Return the best k of the users whose lists could hold the item, who have an event that the model can use.
+    """Return the best k of the users whose lists could hold the item, who have an event that the network can read.
 
     The item is made available in the recommender, since an audience is often wanted before a launch.
     """
@@ -64,7 +64,7 @@ def _prospects(
             for user_id, history in batch
         ]
         for (user_id, history), (own, rivals) in zip(batch, recommender.recommend_pages(pages), strict=True):
-            if own.items and own.source == "model":
+            if own.items and (own.ran_network or own.was_cached):
                 level = np.logaddexp.reduce([rival.score for rival in rivals.items] or [0.0])
                 yield Prospect(
                     user_id, own.items[0].score - float(level) + _log_activity(recommender, history, at_ms)

@@ -74,7 +74,9 @@ class Fitter:
     ) -> Learner:
         """Go on briefly on all events, so that the model knows the newest items and tastes."""
         epochs = math.ceil(REFIT_SHARE * best_epoch)
-        self.reporter.say(f"Refitting on all {len(sequences):,} events for {epochs} epoch(s).")
+        self.reporter.say(
+            f"Refitting a copy to serve on all {len(sequences):,} events for {epochs} epoch(s)."
+        )
         torch.manual_seed(self.seed)
         learner = Learner(
             sequences, _items(sequences, described), self.recipe, self.workers.device, trained.table.tokens
