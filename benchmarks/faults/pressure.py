@@ -96,7 +96,8 @@ def overload(rig):
     server = rig.serve_known_users(rig.store_url("redis"), prefix=["taskset", "-c", str(cores[0])])
     requests = _changed_requests()
     peak = max(_peak_rate(server, list(itertools.islice(requests, 5000))) for _ in range(2))
-    flooding, following = (list(itertools.islice(requests, round(peak * n))) for n in (70, 2))
+    # The flood outlasts its 20 s while the other loads end, and a request sent twice would find the cache.
+    flooding, following = (list(itertools.islice(requests, round(peak * n))) for n in (120, 2))
     memory, rows_before = [resident_mb(server.process.pid)], server.metric("model_rows_total")
 
     probes = [http_request("GET", path) for path in ("/healthz", "/readyz", "/metrics")]

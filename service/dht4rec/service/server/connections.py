@@ -9,6 +9,8 @@ from dht4rec.service.middleware.bodies import HAS_ARRIVED
 from dht4rec.service.middleware.gateway import IS_ALONE
 
 MAX_HEAD_BYTES = 64 * 1024
+_HELD_HEADS = (b"HTTP/1.1 200 ", b"HTTP/1.1 503 ")
+"""The replies that come in numbers. Under overload, what refusals cost is taken from the answers."""
 
 
 class _ReplyWriter:
@@ -20,7 +22,7 @@ class _ReplyWriter:
         self.is_closing = transport.is_closing
 
     def write(self, data: bytes) -> None:
-        if not self._head and data.startswith(b"HTTP/1.1 200 "):
+        if not self._head and data.startswith(_HELD_HEADS):
             self._head = data
         else:
             self._transport.write(self._head + data)
