@@ -135,7 +135,7 @@ def overload(rig):
         f"malformed bodies, which get 422 if parsed: {dict(unparsed.statuses())}",
     )
     yield (
-        set(probed.statuses()) == {200},
+        set(probed.statuses()) == {200} and probed.latency_ms(1) < 1000,
         (f"probes and metrics: {dict(probed.statuses())}, slowest {probed.latency_ms(1):.0f} ms"),
     )
     yield (

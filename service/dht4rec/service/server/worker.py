@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import socket
+import sys
 from collections.abc import Callable
 from types import FrameType
 
@@ -15,6 +16,7 @@ from dht4rec.service.serving.service import Service
 from dht4rec.service.settings import Settings
 
 READY_POLL_SECONDS = 0.01
+ACCEPTS_PER_TURN = 16
 OBJECTS_PER_COLLECTION = 5000
 """At Python's own 700, every batch would have its requests' objects walked while they are still in use."""
 COLLECTION_SECONDS = 1.0
@@ -35,6 +37,16 @@ async def _collect_young_objects() -> None:
     while True:
         await asyncio.sleep(COLLECTION_SECONDS)
         gc.collect(1)
+
+
+def _handles_of(listener: socket.socket, workers: int) -> list[socket.socket]:
+    """libuv accepts one connection a turn on each handle. Under overload, a probe would so wait for seconds.
+
+    One of several workers could take a whole burst of connections and keep them, and uvloop does not run on Windows.
+    """
+    if workers > 1 or sys.platform == "win32":
+        return [listener]
+    return [listener, *(listener.dup() for _ in range(ACCEPTS_PER_TURN - 1))]
 
 
 def run_worker(settings: Settings, listener: socket.socket, on_ready: Callable[[], None]) -> None:
@@ -71,7 +83,7 @@ def run_worker(settings: Settings, listener: socket.socket, on_ready: Callable[[
             gc.set_threshold(OBJECTS_PER_COLLECTION)
             gc.enable()
             tasks = asyncio.create_task(announce()), asyncio.create_task(_collect_young_objects())
-            await server.serve([listener])
+            await server.serve(_handles_of(listener, settings.workers))
             for task in tasks:
                 task.cancel()
 
