@@ -1,7 +1,9 @@
 """The space in which items are compared for a user's interests.
 
 Item vectors as they are make a poor one: a few directions hold most of their variance, and those tell more of how
-popular an item is than of what it is. Array names end in their axes: N items, L events, W width, F features.
+popular an item is than of what it is.
+
+Array names end in their axes: N items, C categories, L events, W width, F features.
 """
 
 from typing import NamedTuple
@@ -21,6 +23,7 @@ _USUAL_STEP = 1.3
 """From one direction's variance to the next larger. A direction that stands further above the rest divides the
 catalogue into departments, so it keeps its lead."""
 _POPULARITY_DAMPING = 4
+_MOST_CATEGORIES = 128
 
 
 class TasteSpace(NamedTuple):
@@ -74,5 +77,22 @@ def _fit(table: ItemTable) -> TasteSpace:
     steps_F = _USUAL_STEP ** np.arange(len(variances_F))
     leads_F = variances_F / steps_F / np.minimum.accumulate(variances_F / steps_F) - 1
     wanted_F = unpredicted_F**_POPULARITY_DAMPING + unpredicted_F * leads_F
-    arrays = (weights_N @ sample_NW, axes_WF * np.sqrt(wanted_F / variances_F), raw_NW.T @ raw_NW)
+    projection_WF = axes_WF * np.sqrt(wanted_F / variances_F)
+    if names := [table.category_names[at] for at in range(min(len(table.category_names), _MOST_CATEGORIES))]:
+        members_CN = np.array([np.isin(rows, table.categories.holding(name)) for name in names])
+        members_NC = (members_CN * np.sqrt(weights_N)).T
+        projection_WF = projection_WF @ _stress(members_NC, spread_NW @ axes_WF / np.sqrt(variances_F))
+    arrays = (weights_N @ sample_NW, projection_WF, raw_NW.T @ raw_NW)
     return TasteSpace(*(array.astype(np.float32) for array in arrays))
+
+
+def _stress(members_NC: Vectors, features_NF: Vectors) -> Vectors:
+    """Return [F, F], which favours the directions in which categories differ.
+
+    Otherwise a user's favourite brand would make one interest of all the departments that sell it. The fewer the
+    categories, the less they count, so that two broad ones do not become a user's only interests.
+    """
+    predicted_NF = members_NC @ np.linalg.lstsq(members_NC, features_NF)[0]
+    shares_F, axes_FF = np.linalg.eigh(predicted_NF.T @ predicted_NF)
+    stress_FF: Vectors = axes_FF * np.sqrt(1 + shares_F * shares_F.sum()) @ axes_FF.T
+    return stress_FF
