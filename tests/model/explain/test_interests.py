@@ -6,7 +6,7 @@ import pytest
 from dht4rec.model import Event, InputError, Item, Recommender
 from dht4rec.model.explain.grouping import MAX_INTERESTS
 from tests.support.models import random_model, random_network
-from tests.support.themes import CONFIG, in_turn, themed_model, themes_of
+from tests.support.themes import CONFIG, HOUR_MS, START_MS, in_turn, themed_model, themes_of
 
 HISTORY = in_turn(("Garden", range(9)), ("Music", range(21)), ("Toys", range(11)), ("Garden", range(9, 16)))
 
@@ -36,6 +36,16 @@ def test_a_gift_in_the_middle_of_a_long_run_is_an_interest_of_its_own(recommende
         in_turn(("Music", range(20)), ("Toys", range(4)), ("Music", range(20, 35)))
     )
     assert sorted(gift.item_ids) == ["Toys-0", "Toys-1", "Toys-2", "Toys-3"]
+
+
+@pytest.mark.parametrize("length", range(3, 7))
+def test_short_visits_to_two_themes_in_turn_are_two_interests(recommender, length):
+    history = [
+        Event(f"{theme}-{visit * length + place}", START_MS + visit * 24 * HOUR_MS + place * 1000)
+        for visit, theme in enumerate(["Music", "Toys"] * 2)
+        for place in range(length)
+    ]
+    assert [themes_of(each.item_ids) for each in recommender.interests(history)] == [{"Toys"}, {"Music"}]
 
 
 def test_one_theme_is_one_interest(recommender):

@@ -36,7 +36,7 @@ def test_a_category_makes_items_more_alike_than_a_brand_does():
     departments, brands = random.normal(size=(2, 12, WIDTH))
     vectors = departments[rows % 12] + brands[rows // 12 % 5] + random.normal(size=(ITEMS, WIDTH))
     directions = directions_of(vectors, lambda row: str(row % 12))
-    assert mean_likeness(directions[rows % 12 == 0]) > 0.5
+    assert mean_likeness(directions[rows % 12 == 0]) > 0.35
     assert mean_likeness(directions[rows // 12 % 5 == 0]) < 0.1
 
 

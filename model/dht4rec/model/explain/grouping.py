@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from dht4rec.model.catalogue.catalogue import Catalogue
 from dht4rec.model.catalogue.string_table import Rows
 from dht4rec.model.explain.taste_space import TasteSpace, unit
-from dht4rec.model.inputs.gaps import gap_buckets
+from dht4rec.model.inputs.gaps import FIRST_PAUSE, gap_buckets
 from dht4rec.model.inputs.merges import MergeRule, Positions, Vectors, blocks_by_scale
 from dht4rec.model.inputs.windows import EventColumns
 
@@ -65,8 +65,7 @@ def group_events(catalogue: Catalogue, events: EventColumns, rule: MergeRule) ->
     # With each item only where it came last, a history that repeats itself is joined from finer nodes.
     newest = np.sort(len(item_L) - 1 - from_end)
     items = item_L[newest]
-    scales = blocks_by_scale(vectors[items], gap_buckets(events.timestamps_ms[newest]), rule)
-    starts_N = next(starts for starts in islice(scales, _LOWEST_SCALE, None) if len(starts) <= _MOST_NODES)
+    starts_N = _nodes(vectors[items], gap_buckets(events.timestamps_ms[newest]), rule)
     sums_NF, sizes_N = _join(
         np.add.reduceat(directions[items], starts_N), np.add.reduceat(weights[items], starts_N)
     )
@@ -93,6 +92,14 @@ def group_events(catalogue: Catalogue, events: EventColumns, rule: MergeRule) ->
         for interest in set(interest_of_item.tolist())
     ]
     return sorted(groups, key=lambda group: (len(group.positions), group.positions[-1]), reverse=True)
+
+
+def _nodes(vectors_LW: Vectors, gaps_L: NDArray[np.int64], rule: MergeRule) -> Positions:
+    """Where each starts. A node of two visits can tie two interests, so pauses cut them if that leaves few."""
+    scales = islice(blocks_by_scale(vectors_LW, gaps_L, rule), _LOWEST_SCALE, None)
+    starts_N = next(starts for starts in scales if len(starts) <= _MOST_NODES)
+    cut_N = np.union1d(starts_N, (gaps_L >= FIRST_PAUSE).nonzero()[0])
+    return cut_N if len(cut_N) <= _MOST_NODES else starts_N
 
 
 def _join(sums_NF: Vectors, sizes_N: Vectors) -> tuple[Vectors, Vectors]:
