@@ -260,6 +260,9 @@ def test_genres_that_never_stand_alone_are_split(save):
         ("Published", "1", "-1"),
         ("Published", "1.0", "0.0"),
         ("availability", "https://schema.org/InStock", "OUT_OF_STOCK"),
+        ("Published on online store", "TRUE", "FALSE"),
+        ("Product Visible?", "Y", "N"),
+        ("inventory", "InStock", "OutOfStock"),
     ],
 )
 def test_vendors_words_for_availability(save, column, yes, no):
@@ -339,19 +342,6 @@ def test_woocommerces_products_from_its_api_go_by_id_where_none_has_a_sku(save):
     products = [tee, tee | {"id": 2, "parent_id": 1, "categories": []}, tee | {"id": 3, "categories": []}]
     items = read_items(save(json.dumps(products), "products.json"))
     assert items["item_id", "categories"].rows() == [("1", ["Shirts"]), ("2", ["Shirts"]), ("3", [])]
-
-
-@pytest.mark.parametrize(
-    ("column", "yes", "no"),
-    [
-        ("Published on online store", "TRUE", "FALSE"),
-        ("Product Visible?", "Y", "N"),
-        ("inventory", "InStock", "OutOfStock"),
-    ],
-)
-def test_vendors_names_for_availability(save, column, yes, no):
-    path = save([f"sku,title,{column}", f"a,A,{yes}", f"b,B,{no}"])
-    assert read_items(path)["available"].to_list() == [True, False]
 
 
 def test_a_count_of_stock_stays_an_attribute(save):

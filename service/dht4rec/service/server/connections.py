@@ -1,6 +1,7 @@
 """uvicorn's HTTP connection, with what it lacks: bounds on a head, declining an upgrade, and one write a reply."""
 
 import asyncio
+import re
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
@@ -9,8 +10,8 @@ from dht4rec.service.middleware.bodies import HAS_ARRIVED
 from dht4rec.service.middleware.gateway import IS_ALONE
 
 MAX_HEAD_BYTES = 64 * 1024
-_HELD_HEADS = (b"HTTP/1.1 200 ", b"HTTP/1.1 503 ")
-"""The replies that come in numbers. Under overload, what refusals cost is taken from the answers."""
+_FINAL_HEAD = re.compile(rb"HTTP/1\.1 [2-5]")
+"""Any but 100 Continue, which the client waits for."""
 
 
 class _ReplyWriter:
@@ -22,7 +23,7 @@ class _ReplyWriter:
         self.is_closing = transport.is_closing
 
     def write(self, data: bytes) -> None:
-        if not self._head and data.startswith(_HELD_HEADS):
+        if not self._head and _FINAL_HEAD.match(data):
             self._head = data
         else:
             self._transport.write(self._head + data)
