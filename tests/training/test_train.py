@@ -154,9 +154,12 @@ def test_where_validation_prefers_a_baseline_the_version_serves_it_and_says_so(t
     assert Recommender.load(tmp_path).recommend(["i4", "i5"], 1).items[0].item_id == "i6"
 
 
-def test_with_no_time_left_every_stage_does_its_least_and_the_result_says_so(tmp_path):
-    result = train_tiny(walks(users=400), tmp_path, split="last", epochs=50, time_limit_seconds=0.001)
+def test_with_no_time_left_every_stage_does_its_least_and_the_result_says_so(tmp_path, capsys):
+    result = train_tiny(
+        walks(users=400), tmp_path, split="last", epochs=50, time_limit_seconds=0.001, quiet=False
+    )
 
+    assert "--time-limit was overrun by" in "".join(capsys.readouterr())
     record = read_manifest(result.path).record["training"]
     assert [point["validation_ndcg"] for point in record["curve"]] == [None]
     assert not record["refit"]

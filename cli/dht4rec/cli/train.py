@@ -1,5 +1,7 @@
 """dht4rec train"""
 
+import atexit
+import gc
 import sys
 import time
 from dataclasses import replace
@@ -63,6 +65,9 @@ def command(
 ) -> None:
     """Train a model on a log, measure it, export it and make it the current version."""
     started = time.monotonic()
+    # Items become objects by the million, and at the usual pace the collector would walk them again and again.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     from dht4rec.model.events.roles import EventRoles, parse_role_choices
     from dht4rec.training import TrainingOptions, train
     from dht4rec.training.config.recipe import read_overrides

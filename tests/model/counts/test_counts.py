@@ -44,6 +44,18 @@ def test_a_vote_halves_in_six_hours_and_in_three_days_and_only_earlier_ones_coun
     assert counts.top(5, START).tolist() == []
 
 
+def test_a_replay_gives_the_same_leaders_in_whatever_order_its_moments_are_asked_for():
+    random = np.random.default_rng(0)
+    log = (
+        random.integers(300, size=6000),
+        random.integers(3000, size=6000),
+        START + random.integers(DAY, size=6000),
+    )
+    shared = ReplayedCounts(*log)
+    for at in (START + random.integers(DAY, size=30)).tolist():
+        assert shared.top(100, at).tolist() == ReplayedCounts(*log).top(100, at).tolist()
+
+
 def test_a_replay_gives_what_live_counts_gave_at_each_moment():
     random = np.random.default_rng(0)
     users, rows = random.integers(300, size=6000), random.zipf(1.1, 6000) % 3000

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import polars as pl
 
-from dht4rec.model.catalogue.item import Item
+from dht4rec.model.catalogue.item import Item, items_of
 
 ITEM_SCHEMA = pl.Schema(
     {
@@ -28,16 +28,17 @@ def as_items(frame: pl.DataFrame) -> list[Item]:
     >>> as_items(read_items("items.csv"))[0].attributes["brand"]
     'Alder'
     """
-    items = []
-    for item_id, title, names, available, text, deleted, suggested in _in_full([frame]).iter_rows():
-        attributes = text and {
-            name: tuple(v) if type(v) is list else v for name, v in json.loads(text).items()
-        }
-        given = Item(
-            item_id, title, None if names is None else tuple(names), available, attributes, bool(deleted)
-        )
-        items.append(Item(item_id, suggested=given) if suggested else given)
-    return items
+    item_ids, titles, names, available, texts, deleted, suggested = map(pl.Series.to_list, _in_full([frame]))
+    categories = (None if each is None else tuple(each) for each in names)
+    attributes = (
+        each and {name: tuple(value) if type(value) is list else value for name, value in each.items()}
+        for each in json.loads(f"[{','.join(text or 'null' for text in texts)}]")
+    )
+    items = items_of(item_ids, titles, categories, available, attributes, map(bool, deleted))
+    return [
+        Item(item.item_id, suggested=item) if is_so else item
+        for item, is_so in zip(items, suggested, strict=True)
+    ]
 
 
 def items_frame(items: Iterable[Item]) -> pl.DataFrame:

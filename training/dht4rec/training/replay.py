@@ -59,7 +59,7 @@ def _known(split: Split, before_test: bool) -> Mask:
 
 def _give_counts(recommender: "Recommender", split: Split, before_test: bool) -> None:
     item_ids, items = split.sequences.item_ids, split.sequences.logged.items[_known(split, before_test)]
-    rows = recommender.catalogue.rows_of(item_ids)
+    rows = recommender.catalogue.rows_of_many(item_ids)
     new = np.unique(items[rows[items] == UNKNOWN])
     new_ids = [item_ids[item] for item in new.tolist()]
     recommender.note_items(new_ids, keep=set(item_ids))

@@ -7,7 +7,7 @@ import math
 import time
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 from dht4rec.data import EventLog, as_items
 from dht4rec.data.read_report import listing
@@ -40,6 +40,7 @@ from dht4rec.training.fit.servable import servable_model
 from dht4rec.training.fit.snapshots import discard_snapshots
 from dht4rec.training.progress import Reporter
 from dht4rec.training.report import render_report
+from dht4rec.training.schedule import Schedule, least_seconds
 
 FEWEST_GOAL_CASES = 5_000
 """A blend that learns from a few hundred cases of the goal predicts it worse than one that learns from all types."""
@@ -67,23 +68,6 @@ class TrainingResult:
         return self.path.name
 
 
-class _Deadlines(NamedTuple):
-    """When each stage must end, on the monotonic clock. The export gets the rest of the time."""
-
-    fit: float
-    refit: float
-    blend: float
-    measure: float
-    link_seconds: float
-    """For counting one model's links, out of the time for the blend and then for the export."""
-
-    @classmethod
-    def within(cls, seconds: float, refit: bool) -> Self:
-        shares = (0.45 if refit else 0.55, 0.55, 0.7, 0.85)
-        fit, refitted, blend, measure = (time.monotonic() + share * seconds for share in shares)
-        return cls(fit, refitted, blend, measure, link_seconds=0.08 * seconds)
-
-
 def train(log: EventLog, out: str | Path, *, quiet: bool = False, **settings: Any) -> TrainingResult | None:
     """Train on a log and write a new version into the folder `out`.
 
@@ -95,7 +79,7 @@ def train(log: EventLog, out: str | Path, *, quiet: bool = False, **settings: An
     if not isinstance(log, EventLog):
         raise InputError(f"train takes a log, not a {type(log).__name__}. Pass it through read_events first.")
     options, models = TrainingOptions.of(settings), Path(out)
-    deadlines = _Deadlines.within(options.time_limit_seconds or math.inf, options.refit)
+    end = time.monotonic() + (options.time_limit_seconds or math.inf)
     roles = EventRoles.for_log(log.events["type"].unique().sort(), options.event_roles)
     event_types = log.options.event_types
     sequences = prepare_sequences(log, roles.reading_only(event_types), options.optimise_for)
@@ -116,18 +100,21 @@ def train(log: EventLog, out: str | Path, *, quiet: bool = False, **settings: An
                 "to aim at. The model learns from all types, and is measured on that one."
             )
         _announce(reporter, recipe, split, workers)
+        schedule = Schedule.until(end, least_seconds(log, split), options.refit)
         fitter = Fitter(recipe, workers, options.seed, reporter)
         described = as_items(log.items_from(split.logged_in_training))
-        measured, _, state = fitter.fit(split, described, deadlines.fit, models, options.resume)
+        measured, _, state = fitter.fit(
+            split, described, schedule.fit, models, options.resume, start_by=schedule.start
+        )
         final = measured
-        if options.refit and workers.agree(time.monotonic() >= deadlines.refit):
+        if options.refit and not workers.agree(schedule.refits and time.monotonic() < schedule.refit):
             reporter.say(
                 "Warning: no time is left to refit, so the newest events are not learned. Raise --time-limit."
             )
             options = replace(options, refit=False)
         if options.refit:
             final = fitter.refit(
-                measured, split.everything, as_items(log.items), state.best_epoch, deadlines.refit
+                measured, split.everything, as_items(log.items), state.best_epoch, schedule.refit
             )
     if not workers.leads:
         return None
@@ -136,25 +123,25 @@ def train(log: EventLog, out: str | Path, *, quiet: bool = False, **settings: An
     known = split.logged_in_training
     usual_role = UsualRole.of(sequences.logged.roles[known], has_values=log.values.filter(known).count() > 0)
 
-    def servable(learner: Learner) -> tuple[TrainedModel, Network]:
+    def servable(learner: Learner, deadline: float) -> tuple[TrainedModel, Network]:
         popularity = recent_popularity(learner.sequences, horizon)
-        model, network = servable_model(learner, popularity, event_types, deadlines.link_seconds)
+        model, network = servable_model(learner, popularity, event_types, deadline)
         return replace(model, trained_parts=[*model.trained_parts, usual_role], event_roles=roles), network
 
-    (model, network), stage = servable(measured), None
+    (model, network), stage = servable(measured, schedule.links), None
     if recipe.blend:
-        stage = fit_second_stage(model, network, split, reporter, deadlines.blend)
+        stage = fit_second_stage(model, network, split, reporter, schedule.blend)
         model = stage.added_to(model)
     reporter.say(f"Measuring the weights of epoch {state.best_epoch} on the test events.")
     recommender = Recommender.in_memory(model, network)
-    evaluation = evaluate(recommender, tested, deadline=deadlines.measure, reporter=reporter)
+    evaluation = evaluate(recommender, tested, deadline=schedule.measure, reporter=reporter)
     if stage:
         evaluation = replace(
             evaluation, signals=stage.shares, serves=stage.serves, serves_when_quiet=stage.serves_when_quiet
         )
     report_html = render_report(log, tested, evaluation, state.curve, recommender)
     if options.refit:
-        model, network = servable(final)
+        model, network = servable(final, schedule.refit_links)
         model = stage.added_to(model) if stage else model
 
     reporter.say("Exporting to ONNX and TorchScript, and checking both.")
@@ -176,6 +163,11 @@ def train(log: EventLog, out: str | Path, *, quiet: bool = False, **settings: An
     }
     path = write_version(models, model, network, record=record, report_html=report_html)
     discard_snapshots(models)
+    if (over := time.monotonic() - end) > 0:
+        reporter.say(
+            f"Warning: --time-limit was overrun by {math.ceil(over)} s, "
+            "since indexing this log's items and exporting cannot be cut short."
+        )
     return _go_live(path, replace(evaluation, model_version=path.name), options)
 
 

@@ -74,6 +74,11 @@ class Catalogue:
         rows = self.row_map.get_each(item_ids, map(self.table.rows.__getitem__, item_ids))
         return np.fromiter(rows, np.int64, len(item_ids))
 
+    def rows_of_many(self, item_ids: Collection[str]) -> Rows:
+        """As `rows_of`, for more ids than the table remembers."""
+        rows = self.row_map.get_each(item_ids, self.table.ids.find_each(item_ids))
+        return np.fromiter(rows, np.int64, len(item_ids))
+
     def with_vector(self, rows: Rows) -> Mask:
         """Return which of the rows, UNKNOWN among them, the model can represent."""
         known: Mask = rows != UNKNOWN
@@ -195,8 +200,7 @@ class Catalogue:
                 update = merged(earlier, checked_update(update))
             by_id[update.item_id] = update
         change, new = Change(self), []
-        rows = self.row_map.get_each(by_id, self.table.ids.find_each(by_id))
-        for row, update in zip(rows, by_id.values(), strict=True):
+        for row, update in zip(self.rows_of_many(by_id).tolist(), by_id.values(), strict=True):
             if row == UNKNOWN:
                 new.append(update)
             else:

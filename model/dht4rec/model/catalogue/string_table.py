@@ -6,7 +6,7 @@ reads its arrays from a mapping under a name, and its `pack` makes them.
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import chain, repeat
+from itertools import chain, pairwise, repeat
 from typing import Any, TypeVar
 from zlib import crc32
 
@@ -87,7 +87,8 @@ class Texts:
         return str(self.encoded[index], "utf-8", "surrogatepass")
 
     def to_list(self) -> list[str]:
-        return [self[index] for index in range(len(self))]
+        encoded, spans = self.encoded.values.tobytes(), pairwise(self.encoded.offsets.tolist())
+        return [encoded[start:end].decode("utf-8", "surrogatepass") for start, end in spans]
 
 
 class Names(Texts):
@@ -115,7 +116,7 @@ class Names(Texts):
         return UNKNOWN
 
     def find_each(self, texts: Collection[str]) -> Iterator[int]:
-        if len(texts) <= len(self):
+        if 2 * len(texts) <= len(self):
             return map(self.find, texts)
         positions = {text: position for position, text in enumerate(self.to_list())}
         return map(positions.get, texts, repeat(UNKNOWN))

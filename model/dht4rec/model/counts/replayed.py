@@ -1,6 +1,8 @@
 """The counts as they stood at any moment of a log, for training and evaluation."""
 
+from bisect import bisect_right
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +13,14 @@ from dht4rec.model.counts.base import LEADERS, Counts
 from dht4rec.model.counts.tallies import DAYS, FIRST, HOURS, Tallies
 from dht4rec.model.counts.voting import votes
 from dht4rec.model.events.roles import Roles
+from dht4rec.model.sorting import stable_order
 
 _VOTES_PER_CHECKPOINT = 512
+
+
+class _Checkpoint(NamedTuple):
+    votes: int
+    leaders: Rows
 
 
 class ReplayedCounts(Counts):
@@ -30,7 +38,7 @@ class ReplayedCounts(Counts):
         order = order[timestamps_ms[order].argsort(kind="stable")]
         self._rows, self._times_ms = rows[order].astype(np.int64), timestamps_ms[order]
         # Votes by row and then by time, each with its row's tally so far. An empty one comes first.
-        by_row = self._rows.argsort(kind="stable")
+        by_row = stable_order(self._rows)
         self._stride = len(order) + 1
         self._keys = self._rows[by_row] * self._stride + by_row
         self._tallies_NT = np.concatenate(
@@ -39,8 +47,9 @@ class ReplayedCounts(Counts):
         self._rows_of_tallies = np.append(-1, self._rows[by_row])
         votes_NT = np.concatenate([tallies.empty(1), tallies.of_votes(self._times_ms)])
         self._totals = np.logaddexp2.accumulate(votes_NT[:, :FIRST])
-        self._distinct_rows, self._first_votes = np.unique(self._rows, return_index=True)
-        self._checkpoints: dict[int, list[Rows]] = {field: [NO_ROWS] for field in (HOURS, DAYS, FIRST)}
+        self._first_votes: Rows = by_row[np.diff(self._rows_of_tallies) != 0]
+        self._distinct_rows: Rows = self._rows[self._first_votes]
+        self._checkpoints = {field: [_Checkpoint(0, NO_ROWS)] for field in (HOURS, DAYS, FIRST)}
         self._leaders_after = lru_cache(64)(self._find_leaders)
 
     def tallies(self, rows: Rows, at_ms: int) -> Tallies:
@@ -65,20 +74,22 @@ class ReplayedCounts(Counts):
 
     def _find_leaders(self, count: int, field: int) -> Rows:
         checkpoints = self._checkpoints[field]
-        while len(checkpoints) <= count // _VOTES_PER_CHECKPOINT:
-            checkpoints.append(
-                self._advance(len(checkpoints) - 1, len(checkpoints) * _VOTES_PER_CHECKPOINT, field)
-            )
-        return self._advance(count // _VOTES_PER_CHECKPOINT, count, field)
+        place = bisect_right(checkpoints, count, key=lambda checkpoint: checkpoint.votes)
+        earlier = checkpoints[place - 1]
+        leaders = self._advance(earlier, count, field)
+        if count - earlier.votes >= _VOTES_PER_CHECKPOINT:
+            checkpoints.insert(place, _Checkpoint(count, leaders))
+        return leaders
 
-    def _advance(self, checkpoint: int, count: int, field: int) -> Rows:
+    def _advance(self, checkpoint: _Checkpoint, count: int, field: int) -> Rows:
         """Tallies only grow, so the leaders are among the checkpoint's and the rows voted for since."""
-        since = self._rows[checkpoint * _VOTES_PER_CHECKPOINT : count]
-        rows: Rows = np.union1d(self._checkpoints[field][checkpoint], since)
+        rows: Rows = np.sort(np.concatenate([checkpoint.leaders, self._rows[checkpoint.votes : count]]))
+        rows = rows[np.diff(rows, prepend=-1) != 0]
         sums: NDArray[np.float64] = self._tallies_NT[
             self._keys.searchsorted(rows * self._stride + count), field
         ]
-        return rows.take((-sums).argsort(kind="stable")[:LEADERS])
+        leaders: Rows = rows.take((-sums).argsort(kind="stable")[:LEADERS])
+        return leaders
 
 
 def _running_tallies(rows: Rows, timestamps_ms: NDArray[np.int64]) -> Tallies:

@@ -43,6 +43,7 @@ class Baseline:
     lists: Indices
     settings: Mapping[str, float | None]
     validation_ndcg: float
+    """0 where there was no time to tune."""
 
 
 def run_baselines(
@@ -148,16 +149,13 @@ class _Tuner:
             return self._validation_targets.mean_ndcg(recommend(self._validation, **settings))
 
         settings = {name: values[0] for name, values in choices.items()}
+        ndcg = score(**settings) if time.monotonic() < self._deadline else 0.0
         for name, values in choices.items():
             for value in values:
-                if time.monotonic() < self._deadline and score(**settings | {name: value}) > score(
-                    **settings
-                ):
-                    settings[name] = value
+                if time.monotonic() < self._deadline and (found := score(**settings | {name: value})) > ndcg:
+                    settings[name], ndcg = value, found
         chunks = CaseHistories(self._split.sequences, self._cases).chunks()
-        return Baseline(
-            np.concatenate([recommend(chunk, **settings) for chunk in chunks]), settings, score(**settings)
-        )
+        return Baseline(np.concatenate([recommend(chunk, **settings) for chunk in chunks]), settings, ndcg)
 
     def popular(self, histories: CaseHistories) -> Indices:
         return self._popular_order.popular(

@@ -47,7 +47,8 @@ def _ages(sequences: Sequences) -> NDArray[np.float64]:
     if not sequences.has_times:
         # All that is known is that every history ends in the present.
         times = np.arange(len(sequences)) - sequences.offsets[sequences.users + 1]
-    return 1 - np.searchsorted(np.sort(times), times, side="right") / len(times)
+    _, places, counts = np.unique(times, return_inverse=True, return_counts=True)
+    return np.asarray(1 - counts.cumsum()[places] / len(times))
 
 
 def _loyalty(sequences: Sequences) -> NDArray[np.float64]:

@@ -1,7 +1,9 @@
 """The items' categories, title words and attributes as numbers. The network and the blend's terms both read them."""
 
 from array import array
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import count
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,11 +17,13 @@ class ItemTokens:
     """`rows` and `codes` have an entry for each token of each item, one item's after another's."""
 
     def __init__(self, items: Sequence[Item]) -> None:
-        codes: dict[str, int] = {}
+        codes: dict[str, int] = defaultdict(count().__next__)
         listed, lengths = array("i"), []
         for item in items:
-            tokens = content_tokens(item.title, item.categories) + attribute_tokens(item)
-            listed.extend([codes.setdefault(token, len(codes)) for token in tokens])
+            tokens = content_tokens(item.title, item.categories) if item.title or item.categories else []
+            if item.attributes:
+                tokens += attribute_tokens(item)
+            listed.extend(map(codes.__getitem__, tokens))
             lengths.append(len(tokens))
         self.item_count = len(items)
         self.rows = np.arange(len(items), dtype=np.int32).repeat(lengths)

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from dht4rec.model.sorting import stable_order
 from dht4rec.model.trained.neighbours import BasketTable, LinkTable, NeighbourTable
 from dht4rec.training.counting.matrices import blocks, sparse_matrix
 from dht4rec.training.counting.neighbours import damping
@@ -35,7 +36,7 @@ _Count = Callable[[Indices], csr_array]
 
 def count_neighbours(sequences: Sequences, deadline: float = math.inf) -> NeighbourTable:
     bounded, distinct = sequences.newest_repeats(MAX_REPEATS), sequences.newest_repeats(1)
-    by_item = np.argsort(bounded.items, kind="stable")
+    by_item = stable_order(bounded.items)
     counts = [
         _within_steps(bounded, by_item, _STEPS),
         _within_steps(bounded, by_item, -_STEPS),

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from dht4rec.model.sorting import stable_order
 from dht4rec.training.counting.matrices import blocks, product_widths, sparse_matrix
 from dht4rec.training.counting.popularity import PopularOrder
 from dht4rec.training.dataset.sequences import Indices, Sequences, offsets_of, ranges
@@ -29,7 +30,7 @@ def count_nearby(
 
     Cell (i, j) adds `weights[d]` each time that a user has item j, d events after item i.
     """
-    by_item = np.argsort(training.items, kind="stable")
+    by_item = stable_order(training.items)
     offsets = offsets_of(training.item_counts)
     for items in item_groups:
         positions = by_item[ranges(offsets[items], offsets[items + 1])]

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from dht4rec.model.events.times import DAY_MS
+from dht4rec.model.sorting import stable_order
 from dht4rec.training.counting.matrices import CaseHistories, blocks
 from dht4rec.training.dataset.sequences import Indices, Sequences
 from dht4rec.training.dataset.splits import Split
@@ -69,7 +70,8 @@ class PopularOrder:
     """The popular list. It settles ties between scores, and fills the places that scores leave empty."""
 
     def __init__(self, popularity: NDArray[np.float32]) -> None:
-        self._order = np.argsort(-popularity, kind="stable")
+        # Floats that are not negative sort as their bits do.
+        self._order = stable_order(-popularity.view(np.int32))
         self._popular = self._order[: np.count_nonzero(popularity)]
         self._tie_breaks = np.empty(len(popularity), dtype=np.int64)
         self._tie_breaks[self._order] = np.arange(len(popularity), 0, -1)

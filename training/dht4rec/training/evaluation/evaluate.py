@@ -49,7 +49,7 @@ def evaluate(
     cases, lists = _our_lists(recommender, split, affordable_cases(split), k, halfway, reporter)
     reporter.say("Tuning the baselines on validation, and measuring them.")
     catalogue = recommender.catalogue
-    rows = catalogue.rows_of(split.sequences.item_ids)
+    rows = catalogue.rows_of_many(split.sequences.item_ids)
     available = catalogue.available[rows] | (rows == UNKNOWN)
     exclude_seen = recommender.exclude_seen
     baselines = run_baselines(

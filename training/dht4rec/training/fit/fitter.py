@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from dht4rec.model.catalogue.item import Item
+from dht4rec.model.catalogue.item import Item, items_of
 from dht4rec.training.config.recipe import Recipe
 from dht4rec.training.dataset.sequences import Sequences
 from dht4rec.training.dataset.splits import Split
@@ -34,12 +34,16 @@ class Fitter:
         deadline: float = math.inf,
         snapshots_in: Path | None = None,
         resume: bool = False,
+        start_by: float = math.inf,
     ) -> tuple[Learner, Validation, TrainingState]:
-        """Train on the split's training events until validation stops improving."""
+        """Train on the split's training events until validation stops improving.
+
+        The starting vectors are counted until `start_by`. It and the deadline are on the monotonic clock.
+        """
         training = split.training_alone
         torch.manual_seed(self.seed)
         learner = Learner(training, _items(training, described), self.recipe, self.workers.device)
-        learner.start_from_counts(np.random.default_rng(self.seed))
+        learner.start_from_counts(np.random.default_rng(self.seed), start_by)
         validation = Validation(
             split.sequences, split.validation.sample(self._validation_cases(training)), training
         )
@@ -95,4 +99,5 @@ class Fitter:
 
 def _items(sequences: Sequences, described: Sequence[Item]) -> list[Item]:
     by_id = {item.item_id: item for item in described}
-    return [by_id.get(item_id) or Item(item_id) for item_id in sequences.item_ids]
+    bare = iter(items_of([item_id for item_id in sequences.item_ids if item_id not in by_id]))
+    return [by_id.get(item_id) or next(bare) for item_id in sequences.item_ids]

@@ -1,5 +1,6 @@
 """Everything that is trained, as one module whose forward pass is a batch's loss."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -46,9 +47,11 @@ class Learner(nn.Module):
         self.to(device)
 
     @torch.no_grad()
-    def start_from_counts(self, random: np.random.Generator) -> None:
+    def start_from_counts(self, random: np.random.Generator, deadline: float = math.inf) -> None:
         recipe = self.recipe
-        vectors = starting_vectors(self.sequences, recipe.model.width, recipe.count_smoothing, random)
+        vectors = starting_vectors(
+            self.sequences, recipe.model.width, recipe.count_smoothing, random, deadline
+        )
         self.table.ids.weight[:, :-1] = recipe.init_scale * torch.from_numpy(vectors)
         log_frequency = self.frequency_N.log()
         self.table.ids.weight[:, -1] = (log_frequency - log_frequency.mean()) / 2

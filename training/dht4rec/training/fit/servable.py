@@ -22,7 +22,7 @@ def servable_model(
     learner: Learner,
     popularity: NDArray[np.float32],
     event_types: tuple[str, ...] | None,
-    link_seconds: float = math.inf,
+    deadline: float = math.inf,
 ) -> tuple[TrainedModel, Network]:
     """Return the model on the CPU, with the tables that a blend reads but no blend. The learner is left as it was."""
     recipe, sequences, items = learner.recipe, learner.sequences, learner.items
@@ -33,12 +33,9 @@ def servable_model(
     if any(item.attributes for item in items):
         parts.append(AttributeTable.of(items))
     if recipe.blend:
-        started = time.monotonic()
-        parts += [
-            count_baskets(sequences, started + link_seconds / 3),
-            count_neighbours(sequences, started + link_seconds),
-        ]
-        parts += [count_statistics(sequences, popularity), count_terms(learner.item_tokens)]
+        statistics, terms = count_statistics(sequences, popularity), count_terms(learner.item_tokens)
+        baskets = count_baskets(sequences, (2 * time.monotonic() + deadline) / 3)
+        parts += [baskets, count_neighbours(sequences, deadline), statistics, terms]
     if learner.users is not None:
         user_rows = learner.users.detach().cpu().numpy().copy()
         parts.append(UserVectors.of(dict(zip(sequences.user_ids, user_rows, strict=True))))
