@@ -81,11 +81,11 @@ def test_a_rule_leaves_items_out_before_the_cut_and_changes_no_score(recommender
 
 @pytest.mark.parametrize("name", SOURCES)
 def test_a_source_proposes_allowed_rows_and_the_same_alone_as_in_a_batch(batch, name):
-    proposed = SOURCES[name](*batch)
+    proposed = SOURCES[name].propose(*batch)
     assert any(map(len, proposed))
     for context, selection, rows in zip(*batch, proposed, strict=True):
         assert_distinct_and_allowed(rows, selection)
-        assert set(SOURCES[name]([context], [selection])[0]) == set(rows)
+        assert set(SOURCES[name].propose([context], [selection])[0]) == set(rows)
 
 
 @pytest.mark.parametrize("name", SIGNALS)

@@ -1,7 +1,7 @@
 """The items that a model was trained on. An id is the caller's name for an item; a row is its position."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,7 @@ from dht4rec.model.errors import ModelError
 # Traffic favours few items, so these keep nearly every look-up off the flat arrays, in some tens of MB.
 _REMEMBERED_IDS = 100_000
 _REMEMBERED_ITEMS = 20_000
+_TYPICAL_ITEMS = 128
 _CATEGORY_ARRAYS = ("categories", "category_names", "category_rows")
 
 
@@ -42,6 +43,12 @@ class ItemTable:
 
     def __len__(self) -> int:
         return len(self.vectors)
+
+    @cached_property
+    def typical_popular_items(self) -> tuple[NDArray[np.float32], NDArray[np.float32]]:
+        """Their vectors and biases. Stored blends measure the network's scores against these."""
+        rows = self.popular_rows[:_TYPICAL_ITEMS]
+        return self.vectors.take(rows, axis=0), self.biases.take(rows)
 
     def search(self, words: list[str]) -> Iterator[int]:
         """Yield the rows whose titles hold all the words, the most popular first."""

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from dht4rec.model.arrays import stable_order
 from dht4rec.model.catalogue.string_table import NO_ROWS, Rows
 from dht4rec.model.counts import tallies
 from dht4rec.model.counts.base import LEADERS, Counts
 from dht4rec.model.counts.tallies import DAYS, FIRST, HOURS, Tallies
 from dht4rec.model.counts.voting import votes
 from dht4rec.model.events.roles import Roles
-from dht4rec.model.sorting import stable_order
 
 _VOTES_PER_CHECKPOINT = 512
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from dht4rec.model.arrays import all_true, any_true
 from dht4rec.model.catalogue.catalogue import Catalogue
 from dht4rec.model.catalogue.string_table import NO_ROWS, UNKNOWN, Rows
 from dht4rec.model.events.history import History
@@ -45,12 +46,13 @@ def usable_events(
 ) -> UsableEvents:
     all_rows = catalogue.rows_of(history.item_ids)
     known = catalogue.with_vector(all_rows)
-    all_known = np.count_nonzero(known) == len(known)
+    all_known = all_true(known)
     roles = None if history.types is None else event_roles.of(history.types)
     all_in_favour = roles is None or roles.max(initial=0) <= Role.CONVERSION
     events = EventColumns(all_rows, history.timestamps_ms)
-    if all_known and all_in_favour and not _may_repeat(*events):
-        newest = events.at(slice(-window, None))
+    all_differ = len(known) <= window and len(set(history.item_ids)) == len(known)
+    if all_known and all_in_favour and (all_differ or not _may_repeat(*events)):
+        newest = events.newest(window)
         return UsableEvents(*events, newest, all_rows, [], events, NO_ROWS, all_rows, roles)
 
     has_row = all_rows != UNKNOWN
@@ -73,7 +75,7 @@ def usable_events(
         if len(positions) >= window:
             ignored = ignored[ignored > positions[-window]]
         ignored_items = list(dict.fromkeys(history.item_ids[position] for position in ignored.tolist()))
-    newest = usable.at(slice(-window, None))
+    newest = usable.newest(window)
     return UsableEvents(
         *usable, newest, all_rows[seen], ignored_items, favoured, disliked_rows, all_rows, roles, in_favour
     )
@@ -83,7 +85,7 @@ def _may_repeat(rows: Rows, timestamps_ms: NDArray[np.int64]) -> bool:
     """A quick test that never misses two events with one item and one time. Overflow is harmless."""
     keys = (rows << 42) + timestamps_ms
     keys.sort()
-    return bool(np.count_nonzero(keys[1:] == keys[:-1]))
+    return any_true(keys[1:] == keys[:-1])
 
 
 def _first_occurrences(rows: Rows, timestamps_ms: NDArray[np.int64]) -> NDArray[np.bool_]:

@@ -22,6 +22,9 @@ class EventColumns(NamedTuple):
     def at(self, positions: slice | NDArray[np.intp]) -> "EventColumns":
         return EventColumns(*map(itemgetter(positions), self))
 
+    def newest(self, count: int) -> "EventColumns":
+        return self if len(self.rows) <= count else self.at(slice(-count, None))
+
     def cache_key(self, catalogue: Catalogue) -> bytes:
         """Digest every field, so that a cached vector can never be stale."""
         digest, rows = blake2b(b"".join(map(np.ndarray.tobytes, self)), digest_size=16), self.rows

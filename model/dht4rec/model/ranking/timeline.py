@@ -18,8 +18,18 @@ _LONGEST_ABSENCE_MS = 90 * DAY_MS
 """A longer one counts as this long: few logs are long enough to show what it means."""
 
 
-class Timeline(NamedTuple):
+class Visits(NamedTuple):
     """The newest events, oldest first."""
+
+    rows: Rows
+    times_ms: NDArray[np.int64] | None
+    """They are capped at the last one. None if some event has no time."""
+    pauses: NDArray[np.intp]
+    """The positions of the events after which another visit begins."""
+
+
+class Timeline(NamedTuple):
+    """The same events."""
 
     rows: Rows
     ages_ms: NDArray[np.int64]
@@ -39,16 +49,20 @@ def absence_ms(context: Context) -> int:
     return min(max(context.now_ms - last_ms, 0), _LONGEST_ABSENCE_MS)
 
 
+def visits(context: Context) -> Visits:
+    rows, times = context.events.favoured.newest(MAX_EVENTS)
+    if times.item(times.argmin()) < UNTIMED_BEFORE_MS:
+        size = context.model.required(ItemStatistics).visit_events
+        return Visits(rows, None, np.arange((len(rows) - 1) % size, len(rows) - 1, size))
+    times = np.minimum(times, times.item(-1))
+    return Visits(rows, times, (times[1:] - times[:-1] > PAUSE_MS).nonzero()[0])
+
+
 def timeline(context: Context) -> Timeline:
-    rows, times = (
-        context.events.favoured.rows[-MAX_EVENTS:],
-        context.events.favoured.timestamps_ms[-MAX_EVENTS:],
-    )
-    if times.min() < UNTIMED_BEFORE_MS:
-        statistics = context.model.required(ItemStatistics)
-        visits_ago = np.arange(len(rows))[::-1] // statistics.visit_events
-        return Timeline(rows, visits_ago * statistics.visit_gap_ms + absence_ms(context), visits_ago)
-    ages_ms = np.maximum(times[-1] - times, 0)
-    visits = np.zeros(len(rows), np.int64)
-    (ages_ms[:-1] - ages_ms[1:] > PAUSE_MS).cumsum(out=visits[1:])
-    return Timeline(rows, ages_ms + absence_ms(context), visits[-1] - visits)
+    rows, times, pauses = context.once(visits)
+    visits_ago = len(pauses) - pauses.searchsorted(np.arange(len(rows)))
+    if times is None:
+        ages_ms = visits_ago * context.model.required(ItemStatistics).visit_gap_ms + absence_ms(context)
+    else:
+        ages_ms = times.item(-1) + absence_ms(context) - times
+    return Timeline(rows, ages_ms, visits_ago)

@@ -45,4 +45,4 @@ def _partitioned(scores: NDArray[np.float32], k: int) -> Rows:
         return (scores > -np.inf).nonzero()[0]
     positions = scores.argpartition(-k)[-k:]
     # The partition puts the lowest of them first.
-    return positions if scores[positions[0]] > -np.inf else positions[scores[positions] > -np.inf]
+    return positions if scores.item(positions.item(0)) > -np.inf else positions[scores[positions] > -np.inf]

@@ -15,6 +15,7 @@ _NARROW_SHARE = 8
 """Fetching scattered rows costs several times as much as scanning, so it pays below one row in this many."""
 _ROWS_AT_ONCE = 4096
 """Scattered rows are fetched in pieces that stay in the processor's cache."""
+_NEVER = np.array(-np.inf, np.float32)
 
 
 class ExactRetriever:
@@ -32,11 +33,12 @@ class ExactRetriever:
         step = max(1, _SCORES_AT_ONCE // len(self._table))
         for first in range(0, len(broad), step):
             positions = broad[first : first + step]
-            scores_BN = interests_BW.take(positions, axis=0) @ self._table.vectors.T
+            asking_BW = interests_BW if len(positions) == len(selections) else interests_BW[positions]
+            scores_BN = asking_BW.dot(self._table.vectors.T)
             for row, position in enumerate(positions):
                 scores, selection = scores_BN[row], selections[position]
                 scores += selection.filter.biases
-                scores[selection.excluded] = -np.inf
+                scores.put(selection.excluded, _NEVER)
                 shortlists[position] = highest(scores, selection.k)
         return shortlists
 

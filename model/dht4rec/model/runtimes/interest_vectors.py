@@ -166,6 +166,7 @@ def batches(
 
 
 def _finite(vectors_BW: NDArray[np.float32]) -> NDArray[np.float32]:
-    if not math.isfinite(np.vdot(vectors_BW, vectors_BW)):
+    flat = vectors_BW.ravel()
+    if not math.isfinite(flat.dot(flat)):
         raise ModelError("The network's output is not finite: training diverged. Lower the learning rate.")
     return vectors_BW

@@ -36,11 +36,11 @@ class Scorer:
         return cls(tuple(weights), linear_S, np.empty((0, len(weights))), np.empty(0), np.empty(0))
 
     def __call__(self, signals_SK: Floats) -> Floats:
-        scores_K = self.linear_S @ signals_SK
+        scores_K: Floats = self.linear_S.dot(signals_SK)
         if len(self.bias_H):
-            hidden_HK = self.hidden_HS @ signals_SK
+            hidden_HK = self.hidden_HS.dot(signals_SK)
             hidden_HK += self.bias_H[:, None]
-            scores_K += self.output_H @ np.maximum(hidden_HK, 0, out=hidden_HK)
+            scores_K += self.output_H.dot(np.maximum(hidden_HK, 0.0, out=hidden_HK))
         return scores_K
 
     def over(self, signals: tuple[str, ...]) -> "Scorer":

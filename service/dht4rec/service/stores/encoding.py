@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from dht4rec.model.arrays import any_true
 from dht4rec.model.errors import InputError
 from dht4rec.model.events.history import History
 from dht4rec.service.stores.base import StoreRefusedError
@@ -20,7 +21,7 @@ _HEADER = struct.Struct("<BII")
 _PLAIN, _WITH_VALUES = 1, 2
 _VALUE, _VALUE_COUNT = struct.Struct("<Id"), struct.Struct("<I")
 _TIME_BYTES = 6
-_TIME_MASK = np.int64(2**48 - 1)
+_TIME_MASK = np.array(2**48 - 1, "<i8")
 _END = "\x1f"
 """Ends each id and type, neither of which can hold a control character."""
 _NO_TIMES = np.empty(0, dtype=np.int64)
@@ -77,6 +78,8 @@ def decode_if_readable(encoded: bytes | None) -> History | None:
 
 def in_order(history: History) -> History:
     """Give an event from the future the time of the one that followed it."""
+    if not any_true(history.timestamps_ms[1:] < history.timestamps_ms[:-1]):
+        return history
     times = np.minimum.accumulate(history.timestamps_ms[::-1])[::-1]
     return History(history.item_ids, times, history.types, history.values)
 
@@ -109,7 +112,8 @@ def _decode(encoded: bytes | None) -> History | None:
         is_whole = ids_end <= types_end and count == len(item_ids) == len(types or item_ids)
         if layout in (_PLAIN, _WITH_VALUES) and is_whole:
             # Overlapping eight-byte reads, six bytes apart: the mask drops what belongs to the next time.
-            times = np.ndarray(count, "<i8", encoded, _HEADER.size, (_TIME_BYTES,)) & _TIME_MASK
+            times = np.ndarray(count, _TIME_MASK.dtype, encoded, _HEADER.size, (_TIME_BYTES,)).copy()
+            times &= _TIME_MASK
             return History(item_ids, times, types, values)
     except (struct.error, IndexError, TypeError, ValueError):
         pass

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from dht4rec.model.sorting import stable_order
+from dht4rec.model.arrays import stable_order
 from dht4rec.model.trained.neighbours import BasketTable, LinkTable, NeighbourTable
 from dht4rec.training.counting.matrices import blocks, sparse_matrix
 from dht4rec.training.counting.neighbours import damping

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from dht4rec.model.sorting import stable_order
+from dht4rec.model.arrays import stable_order
 from dht4rec.training.counting.matrices import blocks, product_widths, sparse_matrix
 from dht4rec.training.counting.popularity import PopularOrder
 from dht4rec.training.dataset.sequences import Indices, Sequences, offsets_of, ranges

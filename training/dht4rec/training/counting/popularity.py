@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
+from dht4rec.model.arrays import stable_order
 from dht4rec.model.events.times import DAY_MS
-from dht4rec.model.sorting import stable_order
 from dht4rec.training.counting.matrices import CaseHistories, blocks
 from dht4rec.training.dataset.sequences import Indices, Sequences
 from dht4rec.training.dataset.splits import Split

@@ -9,8 +9,6 @@ from dht4rec.model.catalogue.string_table import Rows
 from dht4rec.model.ranking.context import Context
 from dht4rec.model.ranking.signals.group import SignalGroup
 
-_REFERENCE_ITEMS = 128
-
 
 def network_score(context: Context, rows: Rows) -> NDArray[np.float32]:
     products: NDArray[np.float32] = np.vecdot(context.catalogue.vectors_at(rows), context.interest_W)
@@ -19,10 +17,9 @@ def network_score(context: Context, rows: Rows) -> NDArray[np.float32]:
 
 def _level(context: Context) -> float:
     """The score of a typical popular item. Raw scores shift with the history, and with every refit."""
-    table = context.model.table
-    rows = table.popular_rows[:_REFERENCE_ITEMS]
-    scores = table.vectors.take(rows, axis=0) @ context.interest_W + table.biases.take(rows)
-    return float(np.logaddexp.reduce(scores)) - math.log(len(rows))
+    vectors_NW, biases_N = context.model.table.typical_popular_items
+    scores = vectors_NW.dot(context.interest_W) + biases_N
+    return float(np.logaddexp.reduce(scores)) - math.log(len(scores))
 
 
 def _read(context: Context, rows: Rows) -> NDArray[np.float32]:

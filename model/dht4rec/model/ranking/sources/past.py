@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dht4rec.model.catalogue.string_table import NO_ROWS, Rows
+from dht4rec.model.catalogue.string_table import Rows
 from dht4rec.model.ranking.context import Context
 from dht4rec.model.ranking.signals.past import habit_weights
 from dht4rec.model.ranking.signals.repeat import repeat_boosts
@@ -14,15 +14,11 @@ from dht4rec.model.trained.repeat_term import MAX_EVENTS
 
 def past_items(context: Context, selection: Selection) -> Rows:
     """All of them, as far back as a repeat term reads."""
-    if context.excludes_seen:
-        return NO_ROWS
     boosts = context.once(repeat_boosts)
     return selection.allowed(boosts.rows if boosts else np.unique(context.events.rows[-MAX_EVENTS:]))
 
 
 def habitual_items(context: Context, selection: Selection) -> Rows:
     """Those that the user has had most often, a recent time counting for more."""
-    if context.excludes_seen:
-        return NO_ROWS
     rows = context.once(timeline).rows
     return best_by_sum(context, selection, rows, habit_weights(context))

@@ -1,6 +1,7 @@
 """Every source by name, and how their candidates are gathered."""
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
 
 from dht4rec.model.catalogue.string_table import NO_ROWS, Rows
 from dht4rec.model.ranking.context import Context
@@ -10,27 +11,38 @@ from dht4rec.model.ranking.sources.network import best_trained
 from dht4rec.model.ranking.sources.past import habitual_items, past_items
 from dht4rec.model.ranking.sources.popular import most_popular
 from dht4rec.model.ranking.sources.trending import trending_now
+from dht4rec.model.ranking.traffic import live_traffic
 from dht4rec.model.retrieval.selection import Selection, joined
 
-Source = Callable[[Sequence[Context], Sequence[Selection]], list[Rows]]
-"""Returns distinct rows for each request of a batch. It applies the selection before its own cut."""
+_Propose = Callable[[Sequence[Context], Sequence[Selection]], list[Rows]]
 
 
-def _one_by_one(propose: Callable[[Context, Selection], Rows]) -> Source:
+class Source(NamedTuple):
+    propose: _Propose
+    """Returns distinct rows for each request of a batch. It applies the selection before its own cut."""
+    serves: Callable[[Context], object] = bool
+    """Whether a request is put to it at all."""
+    share: int = 1
+    """With 2 it is asked for half a list, which is enough from one that only adds to what others found."""
+
+
+def _one_by_one(propose: Callable[[Context, Selection], Rows]) -> _Propose:
     return lambda contexts, selections: list(map(propose, contexts, selections))
 
 
+def _allows_seen(context: Context) -> bool:
+    return not context.excludes_seen
+
+
 SOURCES: dict[str, Source] = {
-    "added": _one_by_one(best_added),
-    "habits": _one_by_one(habitual_items),
-    "neighbours": _one_by_one(best_neighbours),
-    "network": best_trained,
-    "past": _one_by_one(past_items),
-    "popular": _one_by_one(most_popular),
-    "trending": _one_by_one(trending_now),
+    "added": Source(_one_by_one(best_added), lambda context: len(context.catalogue.added)),
+    "habits": Source(_one_by_one(habitual_items), _allows_seen),
+    "neighbours": Source(_one_by_one(best_neighbours), share=2),
+    "network": Source(best_trained),
+    "past": Source(_one_by_one(past_items), _allows_seen),
+    "popular": Source(_one_by_one(most_popular)),
+    "trending": Source(_one_by_one(trending_now), lambda context: context.once(live_traffic), share=2),
 }
-_COUNTING = frozenset(["neighbours", "trending"])
-"""These only add to what other sources found, so half a list from each is enough."""
 
 
 def gather_candidates(
@@ -41,14 +53,16 @@ def gather_candidates(
     A query's own candidates replace the sources.
     """
     found = [NO_ROWS if selection.candidates is None else selection.candidates for selection in selections]
-    searched = [position for position, selection in enumerate(selections) if selection.candidates is None]
-    asking = [contexts[position] for position in searched]
-    for name, depth in depths.items() if searched else ():
-        share, remaining = 2 if name in _COUNTING else 1, []
-        for position in searched:
-            whole = selections[position]
-            excluded = joined(whole.excluded, found[position])
-            remaining.append(Selection(max(depth, whole.k // share), whole.filter, excluded))
-        for position, rows in zip(searched, SOURCES[name](asking, remaining), strict=True):
-            found[position] = joined(found[position], rows)
+    for name, depth in depths.items():
+        propose, serves, share = SOURCES[name]
+        positions, asking, remaining = [], [], []
+        for position, whole in enumerate(selections):
+            if whole.candidates is None and serves(contexts[position]):
+                positions.append(position)
+                asking.append(contexts[position])
+                excluded = joined(whole.excluded, found[position])
+                remaining.append(Selection(max(depth, whole.k // share), whole.filter, excluded))
+        if positions:
+            for position, rows in zip(positions, propose(asking, remaining), strict=True):
+                found[position] = joined(found[position], rows)
     return found

@@ -3,11 +3,10 @@
 from dht4rec.model.catalogue.string_table import NO_ROWS, Rows
 from dht4rec.model.counts.tallies import HOURS
 from dht4rec.model.ranking.context import Context
-from dht4rec.model.ranking.traffic import live_traffic
 from dht4rec.model.retrieval.selection import Selection
 
 
 def trending_now(context: Context, selection: Selection) -> Rows:
-    if context.counts is None or not context.once(live_traffic):
+    if context.counts is None:
         return NO_ROWS
     return context.counts.top(selection.k, context.now_ms, HOURS, selection.allowed)

@@ -1,7 +1,16 @@
-"""A stable sort for the arrays that are as long as a log."""
+"""Quicker forms of a few NumPy calls."""
 
 import numpy as np
 from numpy.typing import NDArray
+
+
+def any_true(mask: NDArray[np.bool_]) -> bool:
+    """On a request's short arrays, `mask.any()` spends several times as long on setting itself up."""
+    return 1 in mask.tobytes()
+
+
+def all_true(mask: NDArray[np.bool_]) -> bool:
+    return 0 not in mask.tobytes()
 
 
 def stable_order(keys: NDArray[np.integer]) -> NDArray[np.int64]:
