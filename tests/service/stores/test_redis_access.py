@@ -206,8 +206,8 @@ async def test_a_tls_socket_is_closed_without_waiting_for_the_server(guarded_tls
     server, port, url = guarded_tls
     store = connect(url(port))
     await store.check()
-    ((connection,),) = (master._idle for master in store._router.masters())
-    socket = connection._writer.get_extra_info("socket")
+    ((link,),) = (master._idle for master in store._router.masters())
+    socket = link._transport.get_extra_info("socket")
     server.freeze()
     try:
         await store.close()

@@ -10,7 +10,7 @@ import pytest
 from dht4rec.model.catalogue.item import Item
 from dht4rec.model.events.history import Event
 from dht4rec.service.stores import STAMP_ON_ARRIVAL, Appended, StoreRefusedError, StoreUnavailableError
-from dht4rec.service.stores.redis.deadline import Deadline
+from dht4rec.service.stores.redis.deadline import Countdown, deadline
 from tests.service.stores.waiting import eventually
 from tests.support.redis import HOST, unused_port, wait_for
 
@@ -57,11 +57,25 @@ async def test_a_busy_event_loop_is_not_a_timeout():
     reply = loop.create_future()
     loop.call_soon(time.sleep, 0.1)
     loop.call_later(0.03, reply.set_result, "in time")  # ready, but not seen before the time has run out
-    async with Deadline(0.02):
+    async with deadline(0.02):
         assert await reply == "in time"
     with pytest.raises(TimeoutError):
-        async with Deadline(0.02):
+        async with deadline(0.02):
             await loop.create_future()
+
+
+async def test_a_countdown_that_is_started_again_begins_afresh_and_ends_nothing_in_between():
+    ends = asyncio.Queue()
+    countdown = Countdown(lambda: ends.put_nowait(time.monotonic()))
+    for _ in range(2):
+        countdown.start(0.02)
+        countdown.stop()
+        await asyncio.sleep(0.05)
+        assert ends.empty()
+        countdown.start(0.001)
+        began = time.monotonic()
+        countdown.start(0.02)
+        assert await ends.get() - began > 0.015
 
 
 async def test_a_cancelled_read_never_answers_the_next_one(redis_server, connect):

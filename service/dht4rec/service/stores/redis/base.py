@@ -17,8 +17,9 @@ from dht4rec.service.stores.base import (
     require_format,
 )
 from dht4rec.service.stores.redis.errors import CrossSlotError
+from dht4rec.service.stores.redis.link import Command
 from dht4rec.service.stores.redis.routing import ROUTERS, ClusterRouter
-from dht4rec.service.stores.redis.server import Command, Server
+from dht4rec.service.stores.redis.server import Server
 from dht4rec.service.stores.redis.url import RedisUrl
 
 logger = logging.getLogger(__name__)

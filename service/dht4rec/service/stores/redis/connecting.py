@@ -65,6 +65,9 @@ class Connector:
 async def _opened(connection: Connection) -> Connection:
     try:
         await connection.connect()
+        if await connection.can_read():
+            # A server that turns a client away says why unasked, and this raises it.
+            await connection.read_response()
     except BaseException:
         await connection.disconnect(nowait=True)
         raise

@@ -18,8 +18,8 @@ from dht4rec.service.stores.encoding import decode_history, decode_if_readable
 from dht4rec.service.stores.histories import Histories, Outcome, Rewrite, UserPage
 from dht4rec.service.stores.redis.base import CLAIM, HISTORY, USER_KEY_KINDS, RedisBase, checked, script
 from dht4rec.service.stores.redis.errors import SlotMovingError
+from dht4rec.service.stores.redis.link import Command
 from dht4rec.service.stores.redis.scan import scan_page
-from dht4rec.service.stores.redis.server import Command
 
 _MERGE_ATTEMPTS = 20
 _SWAP_ATTEMPTS = 200

@@ -19,7 +19,8 @@ from redis.exceptions import AskError, MovedError, ResponseError, TryAgainError
 from dht4rec.service.stores.base import StoreOptions, StoreRefusedError, StoreUnavailableError
 from dht4rec.service.stores.redis.connecting import Connector
 from dht4rec.service.stores.redis.errors import SlotMovingError, code_of
-from dht4rec.service.stores.redis.server import Command, Server
+from dht4rec.service.stores.redis.link import Command
+from dht4rec.service.stores.redis.server import Server
 from dht4rec.service.stores.redis.url import Address, RedisUrl
 
 logger = logging.getLogger(__name__)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from dht4rec.service.stores.redis.base import HISTORY, SERVED, RedisBase, checked, script
 from dht4rec.service.stores.redis.errors import CrossSlotError
-from dht4rec.service.stores.redis.server import Command
+from dht4rec.service.stores.redis.link import Command
 from dht4rec.service.stores.served import MAX_LISTS_PER_USER, NO_HISTORY, ServedList, ServedLists
 
 

@@ -1,4 +1,4 @@
-"""One Redis server: a bounded pool of redis-py connections, and the knowledge that it is down.
+"""One Redis server: a bounded pool of connections, and the knowledge that it is down.
 
 redis-py's client and pool are not used. With retries off they too never resend a write, but they take about a
 third more CPU to read a history, and would still need the breaker and the connections kept for reads.
@@ -9,17 +9,14 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
-from hiredis import pack_command
-from redis.asyncio.connection import Connection
 from redis.exceptions import RedisError, ResponseError
 
 from dht4rec.service.stores.base import StoreOptions, StoreUnavailableError
 from dht4rec.service.stores.redis.connecting import Connector
-from dht4rec.service.stores.redis.deadline import Deadline
+from dht4rec.service.stores.redis.deadline import Countdown, deadline
 from dht4rec.service.stores.redis.errors import code_of, translate
+from dht4rec.service.stores.redis.link import Command, Link
 from dht4rec.service.stores.redis.url import Address
-
-Command = tuple[str | bytes | int, ...]
 
 logger = logging.getLogger(__name__)
 
@@ -37,11 +34,11 @@ class Server:
         self.name = f"{host}:{port}"
         self._connector = connector
         self._connect_seconds = max(options.connect_timeout_seconds, options.timeout_seconds)
-        self._connecting: set[Deadline] = set()
+        self._connecting: set[Countdown] = set()
         self._timeout_seconds = options.timeout_seconds
         self._writers = asyncio.Semaphore(options.pool_size // 2)
         self._readers = asyncio.Semaphore(options.pool_size - options.pool_size // 2)
-        self._idle: list[Connection] = []
+        self._idle: list[Link] = []
         self._outage: StoreUnavailableError | None = None
         self._recovery: asyncio.Task[None] | None = None
         self._has_answered = False
@@ -54,8 +51,8 @@ class Server:
         """
         slots = self._writers if write else self._readers
         try:
-            self._refuse_if_down()
             if slots.locked():
+                self._refuse_if_down()
                 await self._queue_for(slots, self._timeout_seconds * (_WRITE_QUEUE_TIMEOUTS if write else 1))
             else:
                 await slots.acquire()
@@ -89,60 +86,52 @@ class Server:
 
     async def _queue_for(self, slots: asyncio.Semaphore, seconds: float) -> None:
         try:
-            async with Deadline(seconds + (self._connect_seconds if self._connecting else 0)):
+            async with deadline(seconds + (self._connect_seconds if self._connecting else 0)):
                 await slots.acquire()
         except TimeoutError:
             raise StoreUnavailableError(f"Every connection to Redis at {self.name} is busy. Retry.") from None
 
     async def _round_trip(self, commands: Sequence[Command], seconds: float) -> list[Any]:
-        # An asyncio connection's own packing is in Python, and takes four times as long.
-        packed = b"".join(map(pack_command, commands))  # type: ignore[arg-type]
-        connection = await self._take_idle() or await self._connect()
-        replies: list[Any] = []
-        is_replica = False
+        link = await self._take_idle() or await self._connect()
+        is_reusable = False
         try:
-            async with Deadline(seconds):
-                await connection.send_packed_command(packed, check_health=False)
-                for _ in commands:
-                    try:
-                        replies.append(await connection.read_response())
-                    except ResponseError as error:
-                        replies.append(error.with_traceback(None))
-                        is_replica |= code_of(error) == "READONLY"
+            replies = await link.ask(commands, seconds)
+            is_replica = False
+            for reply in replies:
+                if isinstance(reply, ResponseError):
+                    is_replica |= code_of(reply) == "READONLY"
+                elif isinstance(reply, RedisError):
+                    raise reply
+            is_reusable = not (is_replica or self._closed)
         finally:
             # A connection with a reply still to come would hand it to the next caller. And hosted
             # Redis fails over by pointing its name at another server, which only a new connection finds.
-            if len(replies) < len(commands) or is_replica or self._closed:
-                await connection.disconnect(nowait=True)
-            else:
-                self._idle.append(connection)
+            if is_reusable:
+                self._idle.append(link)
                 self._has_answered = True
+            else:
+                await link.close()
         return replies
 
-    async def _connect(self) -> Connection:
-        deadline = Deadline(self._connect_seconds)
-        async with deadline:
-            self._connecting.add(deadline)
+    async def _connect(self) -> Link:
+        async with deadline(self._connect_seconds) as countdown:
+            self._connecting.add(countdown)
             try:
-                return await self._connector.connect()
+                return Link(await self._connector.connect())
             finally:
-                self._connecting.remove(deadline)
+                self._connecting.remove(countdown)
 
-    async def _take_idle(self) -> Connection | None:
+    async def _take_idle(self) -> Link | None:
         """Skip connections that the server has closed meanwhile, as it does to idle ones."""
         while self._idle:
-            connection = self._idle.pop()
-            try:
-                if not await connection.can_read():
-                    return connection
-            except RedisError:
-                pass
-            await connection.disconnect(nowait=True)
+            if not (link := self._idle.pop()).is_closed():
+                return link
+            await link.close()
         return None
 
     async def _drop_idle(self) -> None:
         while self._idle:
-            await self._idle.pop().disconnect(nowait=True)
+            await self._idle.pop().close()
 
     def _mark_down(self, outage: StoreUnavailableError) -> None:
         if self._outage is None and not self._closed:
@@ -150,8 +139,8 @@ class Server:
             logger.log(logging.WARNING if self._has_answered else logging.INFO, "%s", outage)
             self._outage = type(outage)(*outage.args)
             # Another call has found out in a single round trip what these would wait far longer to learn.
-            for deadline in self._connecting:
-                deadline.end_now()
+            for countdown in self._connecting:
+                countdown.end_now()
             self._recovery = asyncio.create_task(self._recover())
 
     async def _recover(self) -> None:
