@@ -38,6 +38,13 @@ def weights_of(network):
     return lay_out({name: tensor.numpy() for name, tensor in network.state_dict().items()}, network.config)
 
 
+def compiled_interests(network, vectors, gaps):
+    hold, interests = compile_network()
+    found = np.empty((len(vectors), network.config.width), np.float32)
+    interests(hold(weights_of(network)), vectors, gaps, found)
+    return found
+
+
 def test_every_setting_of_the_network_is_considered():
     """A new one must be implemented and listed above, or ruled out in `can_be_compiled`."""
     not_read, ruled_out = {"dropout", "user_vectors"}, {"causal", "affinity"}
@@ -58,7 +65,7 @@ def test_it_computes_what_pytorch_does(change):
     network = random_network(config)
     with torch.no_grad():
         expected = network(torch.from_numpy(vectors), torch.from_numpy(gaps))[0].numpy()
-    assert compile_network()(weights_of(network), vectors, gaps) == pytest.approx(expected, abs=3e-5)
+    assert compiled_interests(network, vectors, gaps) == pytest.approx(expected, abs=3e-5)
 
 
 @pytest.mark.parametrize("name", ["base_layers.0.feed_forward.up.weight", "tree_layers.1.distance.table"])
@@ -66,7 +73,7 @@ def test_weights_that_diverged_give_no_finite_answer(name):
     network = random_network()
     network.state_dict()[name].fill_(torch.nan)
     vectors = np.ones((1, 4, SMALL_CONFIG.width), np.float32)
-    assert np.isnan(compile_network()(weights_of(network), vectors, np.ones((1, 4), np.int64))).all()
+    assert np.isnan(compiled_interests(network, vectors, np.ones((1, 4), np.int64))).all()
 
 
 def test_the_default_is_compiled_only_where_it_can_be(models_folder, tmp_path, monkeypatch):
@@ -111,11 +118,11 @@ class TestMachineCodeOnDisk:
 
     def save(self, features):
         compiled = SimpleNamespace(codegen=self.cpu(features), _reduce=lambda: [f"for {features}"])
-        machine_code.MachineCodeCache().save_overload(None, compiled)
+        machine_code.MachineCodeCache("interests").save_overload(None, compiled)
 
     def load(self, features):
         context = SimpleNamespace(codegen=lambda: self.cpu(features))
-        return machine_code.MachineCodeCache().load_overload(None, context)
+        return machine_code.MachineCodeCache("interests").load_overload(None, context)
 
     def test_a_cpu_gets_the_best_code_that_it_can_run(self):
         self.save("+avx2,+avx512f")

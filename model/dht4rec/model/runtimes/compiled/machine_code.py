@@ -37,9 +37,9 @@ def cache_folders() -> list[Path]:
 class MachineCodeCache(NullCache):
     """For a function of one signature."""
 
-    def __init__(self) -> None:
+    def __init__(self, function_name: str) -> None:
         # Read now, since the files could be replaced while the code that was imported from them compiles.
-        self._source = b"".join(
+        self._source = function_name.encode() + b"".join(
             Path(__file__).with_name(f"{name}.py").read_bytes() for name in _COMPILED_MODULES
         )
 
@@ -55,7 +55,7 @@ class MachineCodeCache(NullCache):
                         if needed <= _instructions(features):
                             usable.append((needed, code))
         if not usable:
-            _logger.info("Compiling the network for this CPU. It is done once.")
+            _logger.info("Compiling a part of the network for this CPU. It is done once.")
             return None
         rtsys.initialize(context)
         _, code = max(usable, key=lambda entry: len(entry[0]))

@@ -5,8 +5,10 @@ makes a node. Array names end in their axes: B batch, L events, N nodes, H heads
 """
 
 import math
+from typing import Any
 
 import numpy as np
+from numba.typed import List
 from numpy.typing import NDArray
 
 from dht4rec.model.inputs.gaps import FIRST_PAUSE, PADDING
@@ -29,10 +31,17 @@ _LOGIT_RANGE = 50.0
 """A key this far below the best gets no weight. Otherwise it could get a subnormal one, which is slow."""
 
 
-def interests(weights: Weights, vectors_BLW: Floats, gaps_BL: Integers) -> Floats:
-    """Return the interest [B, W] after the newest event. Histories are padded on the left."""
+def hold(weights: Weights) -> Any:
+    """Put the weights in a list of Numba's, which a call takes as one pointer and not array by array."""
+    held = List()
+    held.append(weights)
+    return held
+
+
+def interests(held: Any, vectors_BLW: Floats, gaps_BL: Integers, interests_BW: Floats) -> None:
+    """Write the interest after the newest event. Histories are padded on the left."""
+    weights = held[0]
     batch, length, width = vectors_BLW.shape
-    interests_BW = np.empty((batch, width), np.float32)
     for row in range(batch):
         first = 0
         while first < length - 1 and gaps_BL[row, first] == PADDING:
@@ -41,7 +50,6 @@ def interests(weights: Weights, vectors_BLW: Floats, gaps_BL: Integers) -> Float
         interest_1W = _top_layer(weights.top_layer, nodes_NW, scale_N, end_N)
         for column in range(width):
             interests_BW[row, column] = interest_1W[0, column]
-    return interests_BW
 
 
 @compiled
@@ -98,11 +106,11 @@ def _layer(layers: Layers, layer: int, x_LW: Floats, start_L: Integers) -> Float
     """Pre-norm self-attention, in which an event sees its block so far, then a feed-forward step."""
     length, width = x_LW.shape
     normed_LW = _norm(x_LW, layers.norm_YW[layer])
-    normed_WL, out_LW = _transposed(normed_LW), _zeros(length, width)
-    attention_LL = _zeros(length, length)
+    out_LW, attention_LL = _zeros(length, width), _zeros(length, length)
     for head in range(layers.query_YHWE.shape[1]):
         query_LE = multiply(normed_LW, layers.query_YHWE[layer, head])
-        logits_LL = multiply_into_blocks(query_LE, multiply(layers.key_YHEW[layer, head], normed_WL), start_L)
+        key_EL = _transposed(multiply(normed_LW, layers.key_YHWE[layer, head]))
+        logits_LL = multiply_into_blocks(query_LE, key_EL, start_L)
         fade_L, distance_L = (
             _fades(layers.forgetting, layer, head, normed_LW),
             layers.distance_YHL[layer, head],

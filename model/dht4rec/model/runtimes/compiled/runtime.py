@@ -1,5 +1,6 @@
 """Run the checkpoint's weights on the compiled network. Trees and their contributions come from ONNX."""
 
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -29,18 +30,21 @@ class CompiledRuntime:
     def __init__(self, folder: Path, config: ModelConfig, threads: int) -> None:
         self._config = config
         with reading(folder / CHECKPOINT):
-            self._weights = lay_out(load_tensors((folder / CHECKPOINT).read_bytes()), config)
-        self._interests = compile_network()
+            weights = lay_out(load_tensors((folder / CHECKPOINT).read_bytes()), config)
+        hold, self._interests = compile_network()
+        self._held = hold(weights)
         self._explain = open_session(folder / ONNX_EXPLAIN, threads, cuda=False)
 
     def interests(self, windows: Windows) -> NDArray[np.float32]:
         vectors_BLW, gaps_BL = windows.inputs()
         if not 0 < gaps_BL.shape[1] <= self._config.window or vectors_BLW.shape[2] != self._config.width:
             raise ValueError(f"The network cannot read vectors of the shape {vectors_BLW.shape}.")
-        interests_BW: NDArray[np.float32] = self._interests(
-            self._weights,
+        interests_BW = np.empty((len(gaps_BL), self._config.width), np.float32)
+        self._interests(
+            self._held,
             np.ascontiguousarray(vectors_BLW, np.float32),
             np.ascontiguousarray(gaps_BL, np.int64),
+            interests_BW,
         )
         return interests_BW
 
@@ -49,11 +53,20 @@ class CompiledRuntime:
 
 
 @cache
-def compile_network() -> Any:
-    """Return the network's machine code: from the disk, or after some seconds of compiling. It checks no types."""
-    function: Any = numba.njit(network.interests, nogil=True)
-    function._cache = MachineCodeCache()
-    return function.compile((_numba_type(Weights), numba.float32[:, :, ::1], numba.int64[:, ::1]))
+def compile_network() -> tuple[Any, Any]:
+    """Return `hold` and `interests` as machine code, which checks no types."""
+    weights = _numba_type(Weights)
+    arrays = numba.float32[:, :, ::1], numba.int64[:, ::1], numba.float32[:, ::1]
+    return _compile(network.hold, weights), _compile(
+        network.interests, numba.types.ListType(weights), *arrays
+    )
+
+
+def _compile(source: Callable[..., object], *argument_types: Any) -> Any:
+    """From the disk, or after some seconds of compiling."""
+    function: Any = numba.njit(source, nogil=True)
+    function._cache = MachineCodeCache(source.__name__)
+    return function.compile(argument_types)
 
 
 def _numba_type(annotation: Any, name: str = "") -> Any:

@@ -35,7 +35,7 @@ class Layers(NamedTuple):
 
     norm_YW: Floats
     query_YHWE: Floats
-    key_YHEW: Floats
+    key_YHWE: Floats
     value_YHWE: Floats
     output_YHEW: Floats
     distance_YHL: Floats
@@ -109,7 +109,7 @@ def lay_out(tensors: Mapping[str, Floats], config: ModelConfig) -> Weights:
         Layers(
             stack(layers, "norm.weight", width),
             _aligned(query_YHEW.mT / math.sqrt(head_width)),
-            _aligned(key_YHEW),
+            _aligned(key_YHEW.mT),
             _aligned(value_YHEW.mT),
             _aligned(whole_tiles(output_YHEW)),
             by_distance(layers, heads),
