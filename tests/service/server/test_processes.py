@@ -46,6 +46,7 @@ def test_workers_share_their_metrics_swap_together_and_are_replaced(start_server
     assert {ask_only(server, pid, user_id="ann")["source"] for pid in workers * 25} == {"model"}
     assert [server.metric("recommendations_total") for _ in range(8)] == [100] * 8
     assert server.metric("model_rows_total") == 4
+    wait_for(lambda: server.metric("batch_size_count") == 100, "every worker's histograms")
 
     server.http.delete("/users/ann")
     assert {ask_only(server, pid, user_id="ann")["source"] for pid in workers} == {"popular"}

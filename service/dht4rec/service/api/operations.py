@@ -98,5 +98,6 @@ async def readyz(service: CurrentService) -> ReadyReply:
 @open_to(Clearance.ANYONE)
 async def metrics(service: CurrentService) -> PlainTextResponse:
     """Prometheus metrics, summed over the workers."""
+    await service.metrics.catch_up()
     text = await asyncio.to_thread(service.metrics.render)
     return PlainTextResponse(text, media_type="text/plain; version=0.0.4")

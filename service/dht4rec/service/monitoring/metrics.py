@@ -14,11 +14,26 @@ SHARED_FOLDER_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 SECONDS = (1e-4, 2.5e-4, 5e-4, 1e-3, 2.5e-3, 5e-3, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
 BATCH_SIZES = (1, 2, 4, 8, 16, 32, 64, 128, 256, 512, 1024)
 OVERLOAD_REASONS = ("queue_full", "waited_too_long")
+OBSERVE_EVERY_SECONDS = 0.05
+
+
+class Observations:
+    """A histogram's newest values. Observing them together later costs half as much, and keeps no request waiting."""
+
+    def __init__(self, histogram: Histogram) -> None:
+        self._histogram, self._values = histogram, list[float]()
+        self.observe = self._values.append
+
+    def hand_over(self) -> None:
+        for value in self._values:
+            self._histogram.observe(value)
+        self._values.clear()
 
 
 class Metrics(Collector):
     def __init__(self) -> None:
         self._registry = CollectorRegistry()
+        self._observations: list[Observations] = []
 
         request_duration = self._histogram(
             "request_duration_seconds", "Time to answer a request.", SECONDS, "route", "method", "status"
@@ -26,13 +41,15 @@ class Metrics(Collector):
         stage_duration = self._histogram(
             "stage_duration_seconds", "Time that a batch spent in a stage.", SECONDS, "stage"
         )
-        self.batch_size = self._histogram("batch_size", "Requests ranked together.", BATCH_SIZES)
+        self.batch_size = self._gathered(
+            self._histogram("batch_size", "Requests ranked together.", BATCH_SIZES)
+        )
         self.overload = self._counter("overload_total", "Requests refused with 503 for load.", "reason")
 
         recommendations = self._counter("recommendations_total", "Lists served.", "source", "model_version")
         # Every request finds these by their labels, which costs as much as counting unless it is remembered.
-        self.request_duration = cache(request_duration.labels)
-        self.stage_duration = cache(stage_duration.labels)
+        self.request_duration = cache(lambda *labels: self._gathered(request_duration.labels(*labels)))
+        self.stage_duration = cache(lambda stage: self._gathered(stage_duration.labels(stage)))
         self.recommendations = cache(recommendations.labels)
         self.degraded = self._counter("degraded_total", "Lists served while the history could not be read.")
         self.model_rows = self._counter("model_rows_total", "Histories that ran through the network.")
@@ -88,6 +105,11 @@ class Metrics(Collector):
         for what in ("list", "event"):
             self.unrecorded.labels(what)
 
+    async def catch_up(self) -> None:
+        """Call it often, and on the event loop that observes."""
+        for observations in self._observations:
+            observations.hand_over()
+
     def render(self) -> bytes:
         return generate_latest(self)
 
@@ -109,6 +131,10 @@ class Metrics(Collector):
 
     def _histogram(self, name: str, meaning: str, buckets: tuple[float, ...], *labels: str) -> Histogram:
         return Histogram(f"dht4rec_{name}", meaning, labels, registry=self._registry, buckets=buckets)
+
+    def _gathered(self, histogram: Histogram) -> Observations:
+        self._observations.append(observations := Observations(histogram))
+        return observations
 
     def _lowest(self, name: str, meaning: str) -> Gauge:
         """Return a gauge that reports the lowest value among the workers."""

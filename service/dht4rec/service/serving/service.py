@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from dht4rec.model.recommender import Recommender
-from dht4rec.service.monitoring.metrics import Metrics
+from dht4rec.service.monitoring.metrics import OBSERVE_EVERY_SECONDS, Metrics
 from dht4rec.service.refusals import Unavailable
 from dht4rec.service.serving.attribution.attribution import Attribution
 from dht4rec.service.serving.background import repeat
@@ -57,6 +57,7 @@ class Service:
                 self.attribution.run(),
                 self.votes.run(),
                 self.poller.run(),
+                repeat(self.metrics.catch_up, OBSERVE_EVERY_SECONDS),
                 repeat(self.models.follow_experiments, self.settings.model_poll_seconds),
                 repeat(self.models.check_gpu, self.settings.model_poll_seconds),
                 repeat(self.models.follow, self.settings.model_poll_seconds),
@@ -67,6 +68,7 @@ class Service:
                 await self.served.write()
                 await self.attribution.settle()
                 await self.votes.write()
+                await self.metrics.catch_up()
             finally:
                 for task in tasks:
                     task.cancel()
