@@ -3,6 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+WHOLE_NUMBER = (int, np.integer)
+"""For isinstance."""
+
 
 def any_true(mask: NDArray[np.bool_]) -> bool:
     """On a request's short arrays, `mask.any()` spends several times as long on setting itself up."""

@@ -3,6 +3,7 @@
 Holding ids, and no rank or score, is what lets any replica go on from it after new events or with a new model.
 """
 
+import struct
 import zlib
 from base64 import b64decode, urlsafe_b64encode
 from collections.abc import Sequence
@@ -15,6 +16,7 @@ MAX_PAGED_BYTES = 256 * 1024
 MAX_CURSOR_LENGTH = 2 * MAX_PAGED_BYTES
 _FORMAT = "1."
 _COMPRESSED_FROM_BYTES = 512
+_STORED_HEAD = struct.Struct("<3shh")
 
 
 def cursor_after(item_ids: Sequence[str]) -> str | None:
@@ -23,10 +25,13 @@ def cursor_after(item_ids: Sequence[str]) -> str | None:
     if len(item_ids) >= MAX_PAGED_ITEMS or len(text) > MAX_PAGED_BYTES:
         return None
     # Nearly every reply has a cursor, and few are used. A short one gets only zlib's checksum.
-    # It also gets the smallest tables, since setting up the usual ones takes many times as long as the rest.
-    is_short = len(text) < _COMPRESSED_FROM_BYTES
-    packer = zlib.compressobj(0, zlib.DEFLATED, 9, 1) if is_short else zlib.compressobj(1)
-    return _FORMAT + urlsafe_b64encode(packer.compress(text) + packer.flush()).decode()
+    packed = _stored(text) if len(text) < _COMPRESSED_FROM_BYTES else zlib.compress(text, 1)
+    return _FORMAT + urlsafe_b64encode(packed).decode()
+
+
+def _stored(text: bytes) -> bytes:
+    """What zlib writes at level 0 (RFC 1950 and 1951), without setting up its tables."""
+    return _STORED_HEAD.pack(b"\x18\x19\x01", len(text), ~len(text)) + text + zlib.adler32(text).to_bytes(4)
 
 
 def items_before(cursor: str) -> list[str]:

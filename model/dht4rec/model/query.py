@@ -7,8 +7,7 @@ from dataclasses import InitVar, dataclass, field, replace
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
-import numpy as np
-
+from dht4rec.model.arrays import WHOLE_NUMBER
 from dht4rec.model.catalogue.item import Item
 from dht4rec.model.cursor import items_before
 from dht4rec.model.errors import InputError
@@ -114,7 +113,7 @@ class Query:
         for name in ("explore", "rotate"):
             if not is_number(share := getattr(self, name)) or not 0 <= share <= 1:
                 raise InputError(f"{name} is a number from 0 to 1, not {share!r}.")
-        if not isinstance(self.interest, int | np.integer) or self.interest < 0:
+        if not isinstance(self.interest, WHOLE_NUMBER) or self.interest < 0:
             raise InputError(f"interest is a whole number from 0 up, not {self.interest!r}.")
         for name in ("params", "max_per"):
             if not isinstance(getattr(self, name) or {}, Mapping):
@@ -213,7 +212,7 @@ def as_item(item: Item) -> Item:
 
 
 def as_count(value: int, name: str) -> int:
-    if not isinstance(value, int | np.integer) or value < 1:
+    if not isinstance(value, WHOLE_NUMBER) or value < 1:
         raise InputError(f"{name} must be a whole number from 1 up, not {value!r}.")
     return int(value)
 
@@ -229,10 +228,7 @@ def _as_filters(filters: object) -> list[str]:
 def _as_event(event: str | int | Event) -> Event:
     if not isinstance(event, Event):
         return Event(parse_id(event))
-    if (
-        not isinstance(event.timestamp_ms, int | np.integer)
-        or not 0 <= event.timestamp_ms <= MAX_TIMESTAMP_MS
-    ):
+    if not isinstance(event.timestamp_ms, WHOLE_NUMBER) or not 0 <= event.timestamp_ms <= MAX_TIMESTAMP_MS:
         raise InputError(f"An event's time is whole milliseconds since 1970, not {event.timestamp_ms!r}.")
     if event.type is not None and not isinstance(event.type, str):
         raise InputError(f"An event's type is text or None, not {type(event.type).__name__}.")

@@ -159,6 +159,11 @@ def test_a_page_runs_the_network_once(recommender):
     assert [row.ran_network for row in page] == [False, True, False]
 
 
+def test_a_cursor_of_any_length_reads_back():
+    for length in range(1, 600):
+        assert items_before(cursor_after(["x" * length])) == ["x" * length]
+
+
 def test_a_cursor_is_bounded_and_any_damage_is_noticed():
     item_ids = ["007", "商品 é", *map(str, range(300))]
     for listed in (item_ids[:2], item_ids):

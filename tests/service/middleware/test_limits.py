@@ -45,6 +45,8 @@ def test_a_body_that_is_not_plain_json_is_invalid(server, path):
         assert (reply.status_code, reply.json()["detail"][0]["loc"][0]) == (422, "body"), body[:20]
     deep = server.http.post(path, content=b"[" * 9 + b"]" * 9, headers=JSON)
     assert deep.json()["detail"][0]["type"] == "too_deep"
+    shortest_too_long = server.http.post(path, content=b"[" + b"1," * 10_000 + b"1]", headers=JSON)
+    assert shortest_too_long.json()["detail"][0]["type"] == "too_long"
     assert "Content-Type: application/json" in server.http.post(path, data={"a": "form"}).text
 
 

@@ -82,12 +82,12 @@ class Catalogue:
     def with_vector(self, rows: Rows) -> Mask:
         """Return which of the rows, UNKNOWN among them, the model can represent."""
         known: Mask = rows != UNKNOWN
-        return known & self.has_vector[rows] if len(self.added) else known
+        return known & self.has_vector[rows] if self.added.count else known
 
     def vector_rows_of(self, item_ids: Sequence[str]) -> Rows:
         """Return a row for each id, and UNKNOWN for those that the model cannot represent."""
         rows = self.rows_of(item_ids)
-        return np.where(self.has_vector[rows], rows, UNKNOWN) if len(self.added) else rows
+        return np.where(self.has_vector[rows], rows, UNKNOWN) if self.added.count else rows
 
     def item_at(self, row: int) -> Item:
         """Only the id, title and categories of what this returns count. `item` gives the rest too."""
@@ -117,7 +117,7 @@ class Catalogue:
         ]
 
     def holds_added(self, rows: Rows) -> bool:
-        return bool(len(self.added) and rows.size and rows.max() >= self.trained_count)
+        return bool(self.added.count and rows.size and rows.max() >= self.trained_count)
 
     def vectors_at(self, rows: Rows) -> NDArray[np.float32]:
         if not self.holds_added(rows):

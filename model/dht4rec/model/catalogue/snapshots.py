@@ -68,13 +68,11 @@ class AddedVectors:
     def __init__(self, log: _VectorLog, slots: NDArray[np.int32]) -> None:
         self._log, self._slots = log, slots
         self._vectors = log.vectors[: log.filled]
+        self.count = len(slots)
 
     @classmethod
     def empty(cls, width: int) -> AddedVectors:
         return cls(_VectorLog(np.zeros((1, width), np.float32), 1), np.empty(0, np.int32))
-
-    def __len__(self) -> int:
-        return len(self._slots)
 
     def at(self, positions: Rows) -> NDArray[np.float32]:
         return self._vectors.take(self._slots[positions], axis=0)

@@ -56,7 +56,7 @@ def parse_value(value: object) -> float:
     return float(value)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(slots=True, eq=False)
 class History:
     """A user's events, oldest first. It is kept by column so that a long one is cheap to decode.
 
@@ -73,12 +73,16 @@ class History:
 
     @classmethod
     def of(cls, events: Iterable[Event] = ()) -> "History":
-        listed = list(events)
-        types = [event.type for event in listed]
-        values = [event.value for event in listed]
+        item_ids, times, types, values = [], [], [], []
+        for event in events:
+            item_id, timestamp_ms, event_type = event
+            item_ids.append(item_id if isinstance(item_id, str) else parse_id(item_id))
+            times.append(timestamp_ms)
+            types.append(event_type)
+            values.append(event.value)
         return cls(
-            [item if isinstance(item, str) else parse_id(item) for item, _, _ in listed],
-            np.array([event.timestamp_ms for event in listed], dtype=np.int64),
+            item_ids,
+            np.array(times, np.int64),
             types if any(types) else None,
             values if values.count(None) < len(values) else None,
         )
@@ -91,7 +95,7 @@ class History:
         return map(Event, self.item_ids, times, self._filled(self.types), self._filled(self.values))
 
     def __add__(self, later: "History") -> "History":
-        if not self or not later:
+        if not len(self.item_ids) or not len(later.item_ids):
             return self or later
         return History(
             [*self.item_ids, *later.item_ids],

@@ -2,8 +2,7 @@
 
 import re
 
-import numpy as np
-
+from dht4rec.model.arrays import WHOLE_NUMBER
 from dht4rec.model.errors import InputError
 
 MAX_ID_LENGTH = 256
@@ -13,7 +12,7 @@ _NOT_IN_IDS = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 def parse_id(value: object) -> str:
     """Return an id exactly as written. An integer means its digits."""
     if not isinstance(value, str):
-        if isinstance(value, bool) or not isinstance(value, int | np.integer):
+        if isinstance(value, bool) or not isinstance(value, WHOLE_NUMBER):
             raise InputError(f"An id is text or an integer, not {type(value).__name__}.")
         value = str(value)
     if not 1 <= len(value) <= MAX_ID_LENGTH:

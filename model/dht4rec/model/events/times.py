@@ -4,8 +4,7 @@ import math
 import re
 from datetime import UTC, datetime, timedelta
 
-import numpy as np
-
+from dht4rec.model.arrays import WHOLE_NUMBER
 from dht4rec.model.errors import InputError
 
 HOUR_MS = 3_600_000
@@ -34,7 +33,7 @@ def parse_timestamp(value: object) -> int:
         value = _parse_time_text(value)
     if isinstance(value, datetime):
         milliseconds = ((value if value.tzinfo else value.replace(tzinfo=UTC)) - _EPOCH) // _MILLISECOND
-    elif isinstance(value, int | np.integer) and not isinstance(value, bool):
+    elif isinstance(value, WHOLE_NUMBER) and not isinstance(value, bool):
         milliseconds = int(value) * (1 if value >= MILLISECONDS_FROM else 1000)
     elif isinstance(value, float) and math.isfinite(value * 1000):
         milliseconds = round(value * (1 if value >= MILLISECONDS_FROM else 1000))

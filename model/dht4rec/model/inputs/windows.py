@@ -51,7 +51,7 @@ class Windows(NamedTuple):
     @classmethod
     def of(cls, catalogue: Catalogue, windows: Sequence[EventColumns]) -> "Windows":
         if len(windows) == 1:
-            return cls(catalogue, windows[0].rows[None], gap_buckets(windows[0].timestamps_ms[None]))
+            return cls(catalogue, windows[0].rows[None], gap_buckets(windows[0].timestamps_ms)[None])
         lengths = np.array([len(window.rows) for window in windows])
         events, ends = EventColumns._make(map(np.concatenate, zip(*windows, strict=True))), lengths.cumsum()
         _, rows_BL, gaps_BL = pad_windows(events, ends - lengths, ends)

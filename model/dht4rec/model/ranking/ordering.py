@@ -21,4 +21,4 @@ def best_first(rows: Rows, scores: NDArray[np.float32], k: int) -> ScoredRows:
         kept = scores >= np.partition(scores, -k)[-k]
         rows, scores = rows[kept], scores[kept]
     order = np.lexsort((rows, -scores))[:k]
-    return ScoredRows(rows[order], scores[order])
+    return ScoredRows(rows.take(order), scores.take(order))

@@ -26,11 +26,11 @@ class ExactRetriever:
         shortlists = [NO_ROWS] * len(selections)
         broad = []
         for position, selection in enumerate(selections):
-            if selection.filter.trained_count * _NARROW_SHARE < len(self._table):
+            if selection.filter.trained_count * _NARROW_SHARE < len(self._table.vectors):
                 shortlists[position] = self._among_allowed(interests_BW[position], selection)
             else:
                 broad.append(position)
-        step = max(1, _SCORES_AT_ONCE // len(self._table))
+        step = max(1, _SCORES_AT_ONCE // len(self._table.vectors))
         for first in range(0, len(broad), step):
             positions = broad[first : first + step]
             asking_BW = interests_BW if len(positions) == len(selections) else interests_BW[positions]

@@ -97,7 +97,14 @@ class InterestVectors:
                 result.vectors_BW[position] = vector_W = vectors_BW[row]
                 self.cache.put(missing[position], vector_W.tobytes())
 
-        for positions, batch in batches(catalogue, windows, list(untraced), self.runtime.batching):
+        if untraced:
+            self._add_traces(result, catalogue, windows, untraced)
+        return result
+
+    def _add_traces(
+        self, result: Interests, catalogue: Catalogue, windows: Sequence[EventColumns], keys: dict[int, bytes]
+    ) -> None:
+        for positions, batch in batches(catalogue, windows, list(keys), self.runtime.batching):
             vectors_BW, starts_BDL, weights_BDL, contributions_BDLW = self.runtime.explain(batch)
             result.vectors_BW[positions] = _finite(vectors_BW)
             for row, position in enumerate(positions):
@@ -107,8 +114,7 @@ class InterestVectors:
                 # Copies, since a view would keep the whole batch's outputs alive in the cache.
                 trace = Trace(vectors_BW[row].copy(), starts.copy(), weights.copy(), estimated_LW)
                 result.traces[position] = trace
-                self._traces.put(untraced[position], trace)
-        return result
+                self._traces.put(keys[position], trace)
 
     def interests_of_runs(
         self, catalogue: Catalogue, events: EventColumns, runs: Sequence[tuple[int, int]]

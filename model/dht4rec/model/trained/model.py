@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, Protocol, Self, TypeVar, cast
+from typing import Any, ClassVar, Protocol, Self, TypeVar
 
 from dht4rec.model.artifacts.manifest import Manifest, read_arrays, write_arrays
 from dht4rec.model.catalogue.attributes import AttributeTable
@@ -89,14 +89,15 @@ class TrainedModel:
         write_arrays(folder, arrays)
 
     def part(self, part_type: type[_Part]) -> _Part | None:
-        return cast("_Part | None", self._parts_by_name.get(part_type.name))
+        part: _Part | None = self._parts_by_name.get(part_type.name)
+        return part
 
     def required(self, part_type: type[_Part]) -> _Part:
         """Return a part that the caller cannot do without."""
-        try:
-            return cast("_Part", self._parts_by_name[part_type.name])
-        except KeyError:
-            raise ModelError(f"The model lacks its {part_type.name}. Train a new version.") from None
+        part: _Part | None = self._parts_by_name.get(part_type.name)
+        if part is None:
+            raise ModelError(f"The model lacks its {part_type.name}. Train a new version.")
+        return part
 
     @cached_property
     def applied_roles(self) -> EventRoles:
@@ -104,7 +105,7 @@ class TrainedModel:
         return self.event_roles.reading_only(self.event_types)
 
     @cached_property
-    def _parts_by_name(self) -> dict[str, TrainedPart]:
+    def _parts_by_name(self) -> dict[str, Any]:
         return {part.name: part for part in self.trained_parts}
 
 

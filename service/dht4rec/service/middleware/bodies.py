@@ -75,13 +75,21 @@ class BodyReader:
             document = from_json(body, allow_inf_nan=False, cache_strings="keys")
         except ValueError as error:
             raise Invalid.at("body", message=f"The body is not JSON: {error}.", kind="json_invalid") from None
-        if type(document) is dict or type(document) is list:
+        if (type(document) is dict or type(document) is list) and self._could_be_too_much(body):
             self._check_shape(document, ("body",))
         return document
 
     def _check_size(self, size: int) -> None:
         if size > self._max_bytes:
             raise Refusal(413, f"The body is over {self._max_bytes:,} bytes. Send it in parts.")
+
+    def _could_be_too_much(self, body: bytes) -> bool:
+        """Most bodies have too few bytes for a list that is too long, and too few brackets to nest too deep."""
+        settings = self._settings
+        return (
+            len(body) > 2 * settings.max_list_length
+            or body.count(b"[") + body.count(b"{") > settings.max_json_depth
+        )
 
     def _check_shape(self, container: list[Any] | dict[str, Any], location: tuple[str | int, ...]) -> None:
         max_depth, max_length = self._settings.max_json_depth, self._settings.max_list_length

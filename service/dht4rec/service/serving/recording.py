@@ -61,7 +61,7 @@ def record_list(
         now_ms(),
         [item.item_id for item in items[:MAX_ITEMS_PER_LIST]],
         model_version,
-        int(stored.timestamps_ms[-1]) if stored else NO_HISTORY,
+        stored.timestamps_ms.item(-1) if stored else NO_HISTORY,
         scenario or "",
         assignment.experiment.id if assignment else "",
         assignment.arm.external if assignment else False,

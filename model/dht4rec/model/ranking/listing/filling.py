@@ -33,7 +33,7 @@ class Listing:
     def __init__(self, context: Context, plan: Plan, selection: Selection) -> None:
         query = context.query
         self.context = context
-        self._pins = pinned_rows(context, selection) if plan.takes_pins else {}
+        self._pins = pinned_rows(context, selection) if query.checked_pins and plan.takes_pins else {}
         if plan.only is not None:
             rows = selection.allowed(plan.only)
             if selection.candidates is not None:

@@ -14,8 +14,6 @@ def pinned_rows(context: Context, selection: Selection) -> dict[int, int]:
     """
     query = context.query
     pins = [pin for pin in query.checked_pins if pin.period.holds(context.now_ms)]
-    if not pins:
-        return {}
     pins.sort(key=attrgetter("position"))
     rows = context.catalogue.rows_of([pin.item_id for pin in pins])
     allowed = set(selection.allowed(rows[rows != UNKNOWN]).tolist())

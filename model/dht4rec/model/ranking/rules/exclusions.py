@@ -15,15 +15,15 @@ def disliked_rows(context: Context) -> Rows:
 
 
 def excluded_rows(context: Context) -> Rows:
-    return _known_rows(context, context.query.exclude_items)
+    return _known_rows(context, ids) if len(ids := context.query.exclude_items) else NO_ROWS
 
 
 def subject_rows(context: Context) -> Rows:
-    return _known_rows(context, context.query.items)
+    return _known_rows(context, ids) if len(ids := context.query.items) else NO_ROWS
 
 
 def earlier_pages_rows(context: Context) -> Rows:
-    return _known_rows(context, context.query.earlier_items)
+    return _known_rows(context, ids) if len(ids := context.query.earlier_items) else NO_ROWS
 
 
 def rows_with_excluded_types(context: Context) -> Rows:
@@ -36,7 +36,5 @@ def rows_with_excluded_types(context: Context) -> Rows:
 
 
 def _known_rows(context: Context, item_ids: Sequence[str]) -> Rows:
-    if not len(item_ids):
-        return NO_ROWS
     rows = context.catalogue.rows_of(item_ids)
     return rows.compress(rows != UNKNOWN)

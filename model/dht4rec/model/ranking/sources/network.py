@@ -11,7 +11,7 @@ from dht4rec.model.retrieval.selection import Selection
 
 def best_trained(contexts: Sequence[Context], selections: Sequence[Selection]) -> list[Rows]:
     catalogue, retriever = contexts[0].catalogue, contexts[0].retriever
-    if len(catalogue.added):
+    if catalogue.added.count:
         # A retriever knows only the trained rows.
         selections = [
             Selection(each.k, each.filter, each.excluded[each.excluded < catalogue.trained_count])

@@ -35,7 +35,7 @@ def _allows_seen(context: Context) -> bool:
 
 
 SOURCES: dict[str, Source] = {
-    "added": Source(_one_by_one(best_added), lambda context: len(context.catalogue.added)),
+    "added": Source(_one_by_one(best_added), lambda context: context.catalogue.added.count),
     "habits": Source(_one_by_one(habitual_items), _allows_seen),
     "neighbours": Source(_one_by_one(best_neighbours), share=2),
     "network": Source(best_trained),
