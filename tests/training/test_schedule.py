@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from dht4rec.training import schedule
-from dht4rec.training.schedule import Schedule
+from dht4rec.training.schedule import Schedules
 
 
 @pytest.fixture(autouse=True)
@@ -12,25 +12,32 @@ def stopped_clock(monkeypatch):
     monkeypatch.setattr(schedule, "time", SimpleNamespace(monotonic=lambda: 0.0))
 
 
+def test_without_a_limit_no_stage_has_a_deadline():
+    with_refit, without_refit, plans_refit = Schedules.until(math.inf, 20)
+    assert {*with_refit, *without_refit, *with_refit.leaving_for_refit_links(5)} == {math.inf}
+    assert plans_refit
+
+
 @pytest.mark.parametrize("refit", [True, False])
-def test_without_a_limit_no_stage_has_a_deadline(refit):
-    *deadlines, refits = Schedule.until(math.inf, 20, refit)
-    assert (set(deadlines), refits) == ({math.inf}, refit)
-
-
 @pytest.mark.parametrize("limit", [1, 20, 60, 3600])
-def test_the_stages_follow_each_other_and_the_last_ends_with_the_limit(limit):
-    *deadlines, _ = Schedule.until(limit, 20, refit=True)
+def test_the_stages_follow_each_other_and_leave_time_to_export(limit, refit):
+    deadlines = list(Schedules.until(limit, 20).of(refit))
     assert deadlines == sorted(deadlines)
-    assert deadlines[-1] == limit
+    assert deadlines[-1] < limit
 
 
 def test_a_larger_log_stops_its_epochs_sooner_to_leave_time_for_what_cannot_be_cut():
-    small, large = Schedule.until(60, 5, refit=False), Schedule.until(60, 40, refit=False)
+    small, large = Schedules.until(60, 5).without_refit, Schedules.until(60, 40).without_refit
     assert 0 < large.fit < small.fit
     assert 60 - large.measure > 3 * (60 - small.measure)
 
 
 def test_a_refit_is_planned_only_where_it_leaves_time_to_learn():
-    assert [Schedule.until(limit, 20, refit=True).refits for limit in (30, 60)] == [False, True]
-    assert not Schedule.until(60, 20, refit=False).refits
+    assert [Schedules.until(limit, 20).plans_refit for limit in (30, 60)] == [False, True]
+
+
+def test_the_served_model_gets_as_long_for_its_links_as_the_measured_one_took():
+    planned = Schedules.until(60, 20).with_refit
+    assert planned.leaving_for_refit_links(1) == planned
+    later = planned.leaving_for_refit_links(12)
+    assert later.refit_links == planned.refit_links == pytest.approx(later.measure + 12)

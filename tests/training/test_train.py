@@ -17,6 +17,7 @@ from dht4rec.model.trained.blend import Scorer
 from dht4rec.training import train
 from dht4rec.training.blend.choosing import Choice
 from dht4rec.training.config.recipe import read_overrides
+from dht4rec.training.schedule import Schedules
 from tests.support.toy_logs import START, TINY, frame_of, walks
 
 
@@ -167,6 +168,13 @@ def test_with_no_time_left_every_stage_does_its_least_and_the_result_says_so(tmp
     headline = "\n".join(result.evaluation.describe())
     assert "random sample of the 400" in headline
     assert "Raise --time-limit" in headline
+
+
+def test_epochs_that_end_early_leave_time_for_a_refit_that_was_not_planned(tmp_path, monkeypatch):
+    until = Schedules.until
+    monkeypatch.setattr(Schedules, "until", lambda *times: until(*times)._replace(plans_refit=False))
+    result = train_tiny(walks(), tmp_path, epochs=1, time_limit_seconds=3600)
+    assert read_manifest(result.path).record["training"]["refit"]
 
 
 def test_a_training_that_cannot_fit_is_refused_with_the_estimate_and_the_remedy(tmp_path, monkeypatch):

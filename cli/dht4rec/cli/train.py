@@ -65,12 +65,13 @@ def command(
 ) -> None:
     """Train a model on a log, measure it, export it and make it the current version."""
     started = time.monotonic()
-    # Items become objects by the million, and at the usual pace the collector would walk them again and again.
+    # Items become objects by the million. The collector would walk them again and again, and once more at the exit.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     from dht4rec.model.events.roles import EventRoles, parse_role_choices
-    from dht4rec.training import TrainingOptions, train
+    from dht4rec.training import TrainingOptions
     from dht4rec.training.config.recipe import read_overrides
+    from dht4rec.training.run import run_training
 
     options = TrainingOptions(
         preset=preset,
@@ -99,11 +100,7 @@ def command(
         if log.summary.doubt:
             raise InputError(log.summary.doubt)
         log = replace(log, options=replace(log.options, event_types=reading.event_types))
-        if time_limit:
-            options = replace(
-                options, time_limit_seconds=max(time_limit - (time.monotonic() - started), 0.001)
-            )
-        result = train(log, out, **vars(options))
+        result = run_training(log, out, options, started)
     except KeyboardInterrupt:
         print("Interrupted. Add --resume to the same command to go on.", file=sys.stderr)
         raise typer.Exit(130) from None

@@ -1,10 +1,13 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
+from torch.optim.optimizer import register_optimizer_step_post_hook
 
-from dht4rec.training.blend import choosing
+from dht4rec.training.blend import choosing, fitting
 from dht4rec.training.blend.choosing import PRIOR, choose_scorer, needless_signals
 from dht4rec.training.blend.examples import Example, Examples
-from dht4rec.training.blend.fitting import fit_linear
+from dht4rec.training.blend.fitting import fit_hidden_layer, fit_linear
 
 SIGNALS = ("network", "follows_last", "popularity", "visit_events")
 
@@ -38,6 +41,21 @@ def test_only_enough_cases_earn_a_hidden_layer(count, has_layer):
     assert ("visit_events" in scorer.signals) == has_layer, (
         "a linear blend has no use for the request's signals"
     )
+
+
+def test_a_hidden_layer_learns_what_it_can_by_its_deadline(monkeypatch):
+    examples = examples_of(500, lambda network, follows, popularity, mood: network + 2 * mood * follows)
+    linear = fit_linear(examples, PRIOR, 1)
+    whole = fit_hidden_layer(examples, linear)
+    # The clock counts the steps that are taken.
+    steps = []
+    monkeypatch.setattr(fitting, "time", SimpleNamespace(monotonic=steps.__len__))
+
+    with register_optimizer_step_post_hook(lambda *_: steps.append(None)):
+        hurried = fit_hidden_layer(examples, linear, deadline=20)
+
+    assert len(steps) == 20
+    assert examples.loss(whole) < examples.loss(hurried) < examples.loss(linear)
 
 
 def test_a_baseline_is_served_where_the_blend_does_worse(monkeypatch):

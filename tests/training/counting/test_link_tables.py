@@ -69,6 +69,8 @@ def test_a_large_catalogue_keeps_fewer_neighbours_for_each_item(monkeypatch):
 def test_a_deadline_leaves_the_rarer_items_without_links(monkeypatch):
     monkeypatch.setattr("dht4rec.training.counting.matrices._BLOCK_CELLS", 1)
     sequences = shopping(*[["ab"]] * 3, *[["ac"]] * 3, ["xy"])
-    table = count_neighbours(sequences, deadline=0)
+    warnings = []
+    table = count_neighbours(sequences, deadline=0, warn=warnings.append)
+    assert ["only the 1 most popular of 5 items" in warning for warning in warnings] == [True]
     assert set(links_of(table, sequences, "a")) == {"b", "c"}
     assert not links_of(table, sequences, "x")

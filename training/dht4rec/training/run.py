@@ -40,7 +40,7 @@ from dht4rec.training.fit.servable import servable_model
 from dht4rec.training.fit.snapshots import discard_snapshots
 from dht4rec.training.progress import Reporter
 from dht4rec.training.report import render_report
-from dht4rec.training.schedule import Schedule, least_seconds
+from dht4rec.training.schedule import Schedules, least_seconds
 
 FEWEST_GOAL_CASES = 5_000
 """A blend that learns from a few hundred cases of the goal predicts it worse than one that learns from all types."""
@@ -78,8 +78,14 @@ def train(log: EventLog, out: str | Path, *, quiet: bool = False, **settings: An
     """
     if not isinstance(log, EventLog):
         raise InputError(f"train takes a log, not a {type(log).__name__}. Pass it through read_events first.")
-    options, models = TrainingOptions.of(settings), Path(out)
-    end = time.monotonic() + (options.time_limit_seconds or math.inf)
+    return run_training(log, Path(out), TrainingOptions.of(settings), time.monotonic(), quiet)
+
+
+def run_training(
+    log: EventLog, models: Path, options: TrainingOptions, started: float, quiet: bool = False
+) -> TrainingResult | None:
+    """The time limit counts from `started`, on the monotonic clock."""
+    end = started + (options.time_limit_seconds or math.inf)
     roles = EventRoles.for_log(log.events["type"].unique().sort(), options.event_roles)
     event_types = log.options.event_types
     sequences = prepare_sequences(log, roles.reading_only(event_types), options.optimise_for)
@@ -100,18 +106,20 @@ def train(log: EventLog, out: str | Path, *, quiet: bool = False, **settings: An
                 "to aim at. The model learns from all types, and is measured on that one."
             )
         _announce(reporter, recipe, split, workers)
-        schedule = Schedule.until(end, least_seconds(log, split), options.refit)
+        schedules = Schedules.until(end, least_seconds(log, split))
+        schedule = schedules.of(options.refit and schedules.plans_refit)
         fitter = Fitter(recipe, workers, options.seed, reporter)
         described = as_items(log.items_from(split.logged_in_training))
         measured, _, state = fitter.fit(
             split, described, schedule.fit, models, options.resume, start_by=schedule.start
         )
         final = measured
-        if options.refit and not workers.agree(schedule.refits and time.monotonic() < schedule.refit):
+        if options.refit and not workers.agree(time.monotonic() < schedules.with_refit.refit):
             reporter.say(
                 "Warning: no time is left to refit, so the newest events are not learned. Raise --time-limit."
             )
             options = replace(options, refit=False)
+        schedule = schedules.of(options.refit)
         if options.refit:
             final = fitter.refit(
                 measured, split.everything, as_items(log.items), state.best_epoch, schedule.refit
@@ -125,10 +133,14 @@ def train(log: EventLog, out: str | Path, *, quiet: bool = False, **settings: An
 
     def servable(learner: Learner, deadline: float) -> tuple[TrainedModel, Network]:
         popularity = recent_popularity(learner.sequences, horizon)
-        model, network = servable_model(learner, popularity, event_types, deadline)
+        model, network = servable_model(learner, popularity, event_types, deadline, reporter.say)
         return replace(model, trained_parts=[*model.trained_parts, usual_role], event_roles=roles), network
 
+    began = time.monotonic()
     (model, network), stage = servable(measured, schedule.links), None
+    linking_seconds = time.monotonic() - began
+    if options.refit:
+        schedule = schedule.leaving_for_refit_links(linking_seconds)
     if recipe.blend:
         stage = fit_second_stage(model, network, split, reporter, schedule.blend)
         model = stage.added_to(model)
@@ -141,7 +153,7 @@ def train(log: EventLog, out: str | Path, *, quiet: bool = False, **settings: An
         )
     report_html = render_report(log, tested, evaluation, state.curve, recommender)
     if options.refit:
-        model, network = servable(final, schedule.refit_links)
+        model, network = servable(final, max(schedule.refit_links, time.monotonic() + linking_seconds))
         model = stage.added_to(model) if stage else model
 
     reporter.say("Exporting to ONNX and TorchScript, and checking both.")
@@ -166,7 +178,7 @@ def train(log: EventLog, out: str | Path, *, quiet: bool = False, **settings: An
     if (over := time.monotonic() - end) > 0:
         reporter.say(
             f"Warning: --time-limit was overrun by {math.ceil(over)} s, "
-            "since indexing this log's items and exporting cannot be cut short."
+            "since reading, indexing the items and exporting cannot be cut short."
         )
     return _go_live(path, replace(evaluation, model_version=path.name), options)
 

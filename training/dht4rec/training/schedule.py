@@ -7,13 +7,13 @@ from typing import NamedTuple, Self
 from dht4rec.data import EventLog
 from dht4rec.training.dataset.splits import Split
 
-# The seconds that a run without a refit takes on one core when every stage does its least, after reading.
+# What cannot be cut short takes about so many seconds on one core, after reading.
 _AT_LEAST, _PER_EVENT, _PER_ITEM, _PER_DESCRIBED_ITEM = 5.0, 5e-6, 15e-6, 12e-6
 
 
 class _Stage(NamedTuple):
     least: float
-    """The work since the deadline before that cannot be cut short, as a share of those seconds."""
+    """The work since the deadline before that cannot be cut short, as a multiple of those seconds."""
     share: float
     """Its weight in sharing out the time that is left over."""
 
@@ -28,6 +28,7 @@ _STAGES = {
     "refit_links": _Stage(0.2, 7),
     "export": _Stage(0.4, 5),
 }
+_WITHOUT_REFIT = {name: stage for name, stage in _STAGES.items() if not name.startswith("refit")}
 
 
 class Schedule(NamedTuple):
@@ -44,31 +45,55 @@ class Schedule(NamedTuple):
     blend: float
     measure: float
     refit_links: float
-    export: float
-    refits: bool
-    """A refit must leave at least as much time over as it takes away."""
+
+    def leaving_for_refit_links(self, seconds: float) -> Self:
+        """The model that is served must not get fewer links than the one that was measured."""
+        sooner = max(seconds - (self.refit_links - self.measure), 0) if self.measure < math.inf else 0
+        return self._replace(blend=self.blend - sooner / 2, measure=self.measure - sooner)
+
+
+class Schedules(NamedTuple):
+    """Whether there is a refit is decided when the epochs are over, since they may end early or late."""
+
+    with_refit: Schedule
+    without_refit: Schedule
+    plans_refit: bool
+    """The epochs make way for a refit only if it leaves at least as much time over as it takes away."""
 
     @classmethod
-    def until(cls, end: float, least_seconds: float, refit: bool) -> Self:
-        def needed(stages: dict[str, _Stage]) -> float:
-            return least_seconds * sum(stage.least for stage in stages.values())
-
-        if end == math.inf:
-            return cls(**dict.fromkeys(_STAGES, end), refits=refit)
+    def until(cls, end: float, least_seconds: float) -> Self:
         seconds = end - time.monotonic()
-        once = {name: stage for name, stage in _STAGES.items() if not name.startswith("refit")}
-        refits = refit and seconds - needed(_STAGES) >= needed(_STAGES) - needed(once)
-        stages = _STAGES if refits else once
-        per_share = max(seconds - needed(stages), 0) / sum(stage.share for stage in stages.values())
-        ends = {}
-        for name in reversed(_STAGES):
-            ends[name] = end
-            if stage := stages.get(name):
-                end -= stage.least * least_seconds + stage.share * per_share
-        return cls(**ends, refits=refits)
+        more, less = (_needed(stages, least_seconds) for stages in (_STAGES, _WITHOUT_REFIT))
+        return cls(
+            _counted_back(end, _STAGES, least_seconds, seconds - more),
+            _counted_back(end, _WITHOUT_REFIT, least_seconds, seconds - less),
+            seconds - more >= more - less,
+        )
+
+    def of(self, refit: bool) -> Schedule:
+        return self.with_refit if refit else self.without_refit
+
+
+def part_way_to(deadline: float, share: float) -> float:
+    """The moment at which that share of the time left is used."""
+    return (now := time.monotonic()) + share * (deadline - now)
 
 
 def least_seconds(log: EventLog, split: Split) -> float:
     """An estimate. On a slower machine, a limit close to it is overrun."""
     events, items = len(split.sequences.logged), len(split.sequences.item_ids)
     return _AT_LEAST + _PER_EVENT * events + _PER_ITEM * items + _PER_DESCRIBED_ITEM * len(log.items)
+
+
+def _needed(stages: dict[str, _Stage], least_seconds: float) -> float:
+    return least_seconds * sum(stage.least for stage in stages.values())
+
+
+def _counted_back(end: float, stages: dict[str, _Stage], least_seconds: float, spare: float) -> Schedule:
+    per_share = max(spare, 0) / sum(stage.share for stage in stages.values())
+    ends = {}
+    for name in reversed(_STAGES):
+        ends[name] = end
+        if end < math.inf and (stage := stages.get(name)):
+            end -= stage.least * least_seconds + stage.share * per_share
+    return Schedule(*(ends[name] for name in Schedule._fields))

@@ -15,7 +15,7 @@ from dht4rec.model.counts.tallies import DAYS, FIRST, HOURS, Tallies
 from dht4rec.model.counts.voting import votes
 from dht4rec.model.events.roles import Roles
 
-_VOTES_PER_CHECKPOINT = 512
+_MOST_VOTES_AFTER_CHECKPOINT = 1024
 
 
 class _Checkpoint(NamedTuple):
@@ -75,11 +75,12 @@ class ReplayedCounts(Counts):
     def _find_leaders(self, count: int, field: int) -> Rows:
         checkpoints = self._checkpoints[field]
         place = bisect_right(checkpoints, count, key=lambda checkpoint: checkpoint.votes)
-        earlier = checkpoints[place - 1]
-        leaders = self._advance(earlier, count, field)
-        if count - earlier.votes >= _VOTES_PER_CHECKPOINT:
-            checkpoints.insert(place, _Checkpoint(count, leaders))
-        return leaders
+        # Going halfway each time leaves checkpoints for the moments before this one too.
+        while count - (earlier := checkpoints[place - 1]).votes > _MOST_VOTES_AFTER_CHECKPOINT:
+            halfway = (earlier.votes + count) // 2
+            checkpoints.insert(place, _Checkpoint(halfway, self._advance(earlier, halfway, field)))
+            place += 1
+        return self._advance(earlier, count, field)
 
     def _advance(self, checkpoint: _Checkpoint, count: int, field: int) -> Rows:
         """Tallies only grow, so the leaders are among the checkpoint's and the rows voted for since."""

@@ -26,6 +26,7 @@ class Links(NamedTuple):
 class LinkTable:
     """Row r's neighbours are the entries from offsets[r] up to offsets[r + 1]. Entry 0 stands for no link."""
 
+    name: ClassVar[str]
     offsets: Rows
     rows: NDArray[np.int32]
     strengths: NDArray[np.float32]

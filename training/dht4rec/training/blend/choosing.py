@@ -1,5 +1,6 @@
 """Choose a scorer's signals and size on cases that it was not fitted to, or a baseline where that does better."""
 
+import math
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
@@ -10,6 +11,7 @@ from dht4rec.model.ranking.signals.request import REQUEST
 from dht4rec.model.trained.blend import Floats, Scorer
 from dht4rec.training.blend.examples import Examples
 from dht4rec.training.blend.fitting import fit_hidden_layer, fit_linear
+from dht4rec.training.schedule import part_way_to
 
 PRIOR = {
     "network": 1.0,
@@ -82,13 +84,13 @@ def needless_signals(examples: Examples) -> set[str]:
     return needless
 
 
-def choose_scorer(examples: Examples, needless: Collection[str] = ()) -> Choice:
+def choose_scorer(examples: Examples, needless: Collection[str] = (), deadline: float = math.inf) -> Choice:
     """A baseline may read needless signals too."""
     signals = _blended_signals(examples, needless)
     if not _can_choose(examples):
         return Choice(_fit_sum(examples, signals, _STIFFNESSES[1]))
     baselines = [name for name, prior in BASELINES.items() if set(prior) <= set(examples.signals)]
-    losses, blend_ndcg, baseline_ndcg = _try_all(examples, signals, baselines)
+    losses, blend_ndcg, baseline_ndcg = _try_all(examples, signals, baselines, part_way_to(deadline, 1 / 2))
     size = int(losses.argmin())
     best = int(baseline_ndcg.sum(axis=1).argmax())
     # Among so many, one baseline may well lead by luck, so the lead must exceed its standard error.
@@ -98,7 +100,7 @@ def choose_scorer(examples: Examples, needless: Collection[str] = ()) -> Choice:
     if size < len(_STIFFNESSES):
         return Choice(_fit_sum(examples, signals, _STIFFNESSES[size]))
     linear = _fit_sum(examples, signals, _STIFFNESSES[0])
-    return Choice(fit_hidden_layer(examples.reading(signals), linear, _MEMBERS))
+    return Choice(fit_hidden_layer(examples.reading(signals), linear, _MEMBERS, deadline))
 
 
 def fit_baseline(examples: Examples, name: str) -> Scorer:
@@ -131,14 +133,16 @@ def _folds(examples: Examples) -> Iterator[tuple[Examples, Examples]]:
 
 
 def _try_all(
-    examples: Examples, signals: Sequence[str], baselines: list[str]
+    examples: Examples, signals: Sequence[str], baselines: list[str], deadline: float
 ) -> tuple[Floats, Floats, Floats]:
     """Return each blend's loss on held-out cases, and everyone's NDCG for each of them."""
     losses, blend_ndcg, baseline_ndcg = [], [], []
     for fitted, held_out in _folds(examples):
         blends = [_fit_sum(fitted, signals, stiffness) for stiffness in _STIFFNESSES]
         if len(examples) >= _FEWEST_FOR_A_LAYER:
-            blends.append(fit_hidden_layer(fitted.reading(signals), blends[0]))
+            blends.append(
+                fit_hidden_layer(fitted.reading(signals), blends[0], 1, part_way_to(deadline, 1 / 2))
+            )
         losses.append([held_out.loss(blend) for blend in blends])
         blend_ndcg.append([held_out.ndcg(blend) for blend in blends])
         baseline_ndcg.append([held_out.ndcg(fit_baseline(fitted, name)) for name in baselines])

@@ -3,6 +3,8 @@
 Names end in their axes: C cases, K candidates, S signals, H hidden units, M members, U a member's units.
 """
 
+import math
+import time
 from collections.abc import Mapping
 
 import numpy as np
@@ -61,10 +63,13 @@ def fit_linear(examples: Examples, prior: Mapping[str, float], stiffness: float)
     return Scorer.linear(dict(zip(examples.signals, weights_S.tolist(), strict=True)))
 
 
-def fit_hidden_layer(examples: Examples, linear: Scorer, members: int = 1) -> Scorer:
+def fit_hidden_layer(
+    examples: Examples, linear: Scorer, members: int = 1, deadline: float = math.inf
+) -> Scorer:
     """Add a hidden layer to a fitted linear scorer, for what signals say only together.
 
     Each member is a layer with a loss of its own. Side by side, as one wider layer, they give their mean.
+    To end by the deadline, on the monotonic clock, it leaves steps out evenly, so the learning rate still falls to 0.
     """
     present = examples.signals_CKS[examples.padding_CK == 0]
     means_S, scales_S = present.mean(axis=0), np.maximum(present.std(axis=0), _LEAST_SCALE)
@@ -81,7 +86,11 @@ def fit_hidden_layer(examples: Examples, linear: Scorer, members: int = 1) -> Sc
     decay = _LAYER_STIFFNESS / float(wanted_CK.sum())
     optimizer = torch.optim.Adam(weights, _LEARNING_RATE, weight_decay=decay, foreach=True)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, steps)
-    for cases in torch.randint(len(examples), (steps, _STEP_CASES), generator=random):
+    began = time.monotonic()
+    for step, cases in enumerate(torch.randint(len(examples), (steps, _STEP_CASES), generator=random)):
+        if step and time.monotonic() > began + (deadline - began) * step / steps:
+            schedule.step()
+            continue
         signals_SN, wanted_BK = signals_CKS[cases].flatten(0, 1).T, wanted_CK[cases]
         units_MUN = torch.addmm(bias_H1, hidden_HS, signals_SN).relu_().view(members, _UNITS, -1)
         change_MN = change_MS @ signals_SN + (output_M1U @ units_MUN)[:, 0]

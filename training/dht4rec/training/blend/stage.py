@@ -1,7 +1,6 @@
 """The second stage of training: from a measured network and its tables to a blend."""
 
 import math
-import time
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,6 +14,7 @@ from dht4rec.training.blend.examples import Examples
 from dht4rec.training.blend.recording import record
 from dht4rec.training.dataset.splits import Split
 from dht4rec.training.progress import Reporter
+from dht4rec.training.schedule import part_way_to
 
 _CASES_FOR_SHARES = 500
 
@@ -44,17 +44,18 @@ def fit_second_stage(
 ) -> SecondStage:
     """The model must know the split's training events alone. The deadline is on the monotonic clock."""
     reporter.say("Learning the blend on the validation events.")
-    # Fitting takes about as long as recording its cases did.
-    recordings = record(model, network, split, reporter, (time.monotonic() + deadline) / 2)
+    # The linear fits, which cannot be cut short, take about as long as recording their cases did.
+    recordings = record(model, network, split, reporter, part_way_to(deadline, 1 / 3))
     main: Situation = "live" if "live" in recordings else "quiet"
     examples = Examples.of(*recordings.pop(main))
     needless = needless_signals(examples)
-    choice, cases = choose_scorer(examples, needless), len(examples)
+    main_by = part_way_to(deadline, 1 / 2) if main == "live" else deadline
+    choice, cases = choose_scorer(examples, needless, main_by), len(examples)
     shares = _shares(choice.scorer, examples.take(np.arange(cases) < _CASES_FOR_SHARES))
     scorers: dict[Situation, Scorer] = {main: choice.scorer}
     quiet = choice
     if main == "live":
-        quiet = choose_scorer(Examples.of(*recordings["quiet"]), needless)
+        quiet = choose_scorer(Examples.of(*recordings["quiet"]), needless, deadline)
         scorers["quiet"] = quiet.scorer
         scorers["first_visit"] = fit_baseline(Examples.of(*recordings["first_visit"]), "trending")
     return SecondStage(

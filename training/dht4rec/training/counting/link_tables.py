@@ -30,11 +30,12 @@ _MAX_ENTRIES = 8_000_000
 _SAMPLED_ITEMS = 200
 
 _Table = TypeVar("_Table", bound=LinkTable)
+_Warn = Callable[[str], None]
 _Count = Callable[[Indices], csr_array]
 """Gives some items' rows of a table of items by items."""
 
 
-def count_neighbours(sequences: Sequences, deadline: float = math.inf) -> NeighbourTable:
+def count_neighbours(sequences: Sequences, deadline: float = math.inf, warn: _Warn = print) -> NeighbourTable:
     bounded, distinct = sequences.newest_repeats(MAX_REPEATS), sequences.newest_repeats(1)
     by_item = stable_order(bounded.items)
     counts = [
@@ -44,14 +45,14 @@ def count_neighbours(sequences: Sequences, deadline: float = math.inf) -> Neighb
         _Groups(distinct, np.diff(distinct.users, prepend=-1) != 0).shared,
     ]
     counts = [_levelled(_damped(count, bounded, own=0.5, other=0.3), bounded) for count in counts]
-    return _strongest(NeighbourTable, counts, bounded, deadline)
+    return _strongest(NeighbourTable, counts, bounded, deadline, warn)
 
 
-def count_baskets(sequences: Sequences, deadline: float = math.inf) -> BasketTable:
+def count_baskets(sequences: Sequences, deadline: float = math.inf, warn: _Warn = print) -> BasketTable:
     """Only what two items share beyond chance counts, so a bag that is in every basket goes with nothing."""
     bounded = sequences.newest_repeats(MAX_REPEATS)
     count = _damped(_Groups(bounded, bounded.after_pause).shared_beyond_chance, bounded, own=0.75, other=0)
-    return _strongest(BasketTable, [count], bounded, deadline)
+    return _strongest(BasketTable, [count], bounded, deadline, warn)
 
 
 def _within_steps(sequences: Sequences, by_item: Indices, steps: Indices) -> _Count:
@@ -126,7 +127,7 @@ def _blocks(items: Indices, sequences: Sequences) -> Iterator[Indices]:
 
 
 def _strongest(
-    table: type[_Table], counts: Sequence[_Count], sequences: Sequences, deadline: float
+    table: type[_Table], counts: Sequence[_Count], sequences: Sequences, deadline: float, warn: _Warn
 ) -> _Table:
     """Keep the cells of each row whose counts have the highest sum.
 
@@ -145,7 +146,11 @@ def _strongest(
             owners.append(items[places].astype(np.int32))
             rows.append(columns.astype(np.int32))
             strengths.append(np.stack([_cells_at(each, places, columns) for each in cells], axis=1))
-        if time.monotonic() >= deadline:
+        if time.monotonic() >= deadline and (done := items[-1] + 1) < item_count:
+            warn(
+                f"Warning: only the {done:,} most popular of {item_count:,} items got their {table.name} counted. "
+                "Raise --time-limit."
+            )
             break
     owner = np.concatenate(owners)
     order = np.argsort(owner, kind="stable")

@@ -71,7 +71,7 @@ class PopularOrder:
 
     def __init__(self, popularity: NDArray[np.float32]) -> None:
         # Floats that are not negative sort as their bits do.
-        self._order = stable_order(-popularity.view(np.int32))
+        self._order = stable_order(-np.asarray(popularity, np.float32).view(np.int32))
         self._popular = self._order[: np.count_nonzero(popularity)]
         self._tie_breaks = np.empty(len(popularity), dtype=np.int64)
         self._tie_breaks[self._order] = np.arange(len(popularity), 0, -1)

@@ -20,6 +20,7 @@ from dht4rec.training.evaluation.slices import by_history_length, by_item_popula
 from dht4rec.training.metrics import METRICS, NO_ITEM, Targets, coverage, intervals
 from dht4rec.training.progress import Reporter
 from dht4rec.training.replay import replay
+from dht4rec.training.schedule import part_way_to
 
 if TYPE_CHECKING:
     from dht4rec.model import Recommender
@@ -45,7 +46,7 @@ def evaluate(
         raise InputError(f"k must be at least 1, not {k}.")
     reporter = reporter or Reporter(quiet=True)
     # The baselines get the other half of the time.
-    halfway = (time.monotonic() + deadline) / 2
+    halfway = part_way_to(deadline, 1 / 2)
     cases, lists = _our_lists(recommender, split, affordable_cases(split), k, halfway, reporter)
     reporter.say("Tuning the baselines on validation, and measuring them.")
     catalogue = recommender.catalogue

@@ -1,7 +1,7 @@
 """From a trained learner to a model that can be served."""
 
 import math
-import time
+from collections.abc import Callable
 from copy import deepcopy
 
 import numpy as np
@@ -16,6 +16,7 @@ from dht4rec.training.counting.item_statistics import count_statistics
 from dht4rec.training.counting.item_terms import count_terms
 from dht4rec.training.counting.link_tables import count_baskets, count_neighbours
 from dht4rec.training.fit.learner import Learner
+from dht4rec.training.schedule import part_way_to
 
 
 def servable_model(
@@ -23,6 +24,7 @@ def servable_model(
     popularity: NDArray[np.float32],
     event_types: tuple[str, ...] | None,
     deadline: float = math.inf,
+    warn: Callable[[str], None] = print,
 ) -> tuple[TrainedModel, Network]:
     """Return the model on the CPU, with the tables that a blend reads but no blend. The learner is left as it was."""
     recipe, sequences, items = learner.recipe, learner.sequences, learner.items
@@ -34,8 +36,8 @@ def servable_model(
         parts.append(AttributeTable.of(items))
     if recipe.blend:
         statistics, terms = count_statistics(sequences, popularity), count_terms(learner.item_tokens)
-        baskets = count_baskets(sequences, (2 * time.monotonic() + deadline) / 3)
-        parts += [baskets, count_neighbours(sequences, deadline), statistics, terms]
+        baskets = count_baskets(sequences, part_way_to(deadline, 1 / 3), warn)
+        parts += [baskets, count_neighbours(sequences, deadline, warn), statistics, terms]
     if learner.users is not None:
         user_rows = learner.users.detach().cpu().numpy().copy()
         parts.append(UserVectors.of(dict(zip(sequences.user_ids, user_rows, strict=True))))
