@@ -17,6 +17,8 @@ MAX_CURSOR_LENGTH = 2 * MAX_PAGED_BYTES
 _FORMAT = "1."
 _COMPRESSED_FROM_BYTES = 512
 _STORED_HEAD = struct.Struct("<3shh")
+_ONE_STORED_BLOCK = b"\x18\x19\x01"
+"""zlib's header for the smallest window, then the mark of a last block that is not compressed."""
 
 
 def cursor_after(item_ids: Sequence[str]) -> str | None:
@@ -31,7 +33,7 @@ def cursor_after(item_ids: Sequence[str]) -> str | None:
 
 def _stored(text: bytes) -> bytes:
     """What zlib writes at level 0 (RFC 1950 and 1951), without setting up its tables."""
-    return _STORED_HEAD.pack(b"\x18\x19\x01", len(text), ~len(text)) + text + zlib.adler32(text).to_bytes(4)
+    return _STORED_HEAD.pack(_ONE_STORED_BLOCK, len(text), ~len(text)) + text + zlib.adler32(text).to_bytes(4)
 
 
 def items_before(cursor: str) -> list[str]:

@@ -50,6 +50,11 @@ def test_what_is_no_time_is_refused(value):
         parse_timestamp(value)
 
 
+def test_a_history_cannot_be_changed():
+    with pytest.raises(AttributeError):
+        History.of([Event("a", 1)]).item_ids = ["b"]
+
+
 def test_histories_join_with_their_types():
     plain, typed = Event("a", 1), Event("b", 2, "view")
     assert list(History.of([plain]) + History.of([typed]) + History.of()) == [plain, typed]

@@ -78,6 +78,15 @@ async def test_a_countdown_that_is_started_again_begins_afresh_and_ends_nothing_
         assert await ends.get() - began > 0.015
 
 
+async def test_a_short_countdown_does_not_wait_for_the_timer_of_a_long_one():
+    ended = asyncio.Event()
+    countdown = Countdown(ended.set)
+    countdown.start(3600)
+    countdown.stop()
+    countdown.start(0.01)
+    await asyncio.wait_for(ended.wait(), 30)
+
+
 async def test_a_cancelled_read_never_answers_the_next_one(redis_server, connect):
     store = connect(redis_server.url, pool_size=2)
     await store.append(TWO_USERS)

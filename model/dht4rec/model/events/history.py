@@ -56,7 +56,7 @@ def parse_value(value: object) -> float:
     return float(value)
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(frozen=True, slots=True, eq=False)
 class History:
     """A user's events, oldest first. It is kept by column so that a long one is cheap to decode.
 

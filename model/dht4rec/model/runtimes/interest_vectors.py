@@ -172,7 +172,6 @@ def batches(
 
 
 def _finite(vectors_BW: NDArray[np.float32]) -> NDArray[np.float32]:
-    flat = vectors_BW.ravel()
-    if not math.isfinite(flat.dot(flat)):
+    if not math.isfinite(np.vdot(vectors_BW, vectors_BW)):
         raise ModelError("The network's output is not finite: training diverged. Lower the learning rate.")
     return vectors_BW

@@ -18,7 +18,7 @@ OBSERVE_EVERY_SECONDS = 0.05
 
 
 class Observations:
-    """A histogram's newest values. Observing them together later costs half as much, and keeps no request waiting."""
+    """A histogram's newest values. Observing them together later costs half as much."""
 
     def __init__(self, histogram: Histogram) -> None:
         self._histogram, self._values = histogram, list[float]()

@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Executor
 from itertools import chain
 from time import perf_counter, thread_time
@@ -54,7 +54,7 @@ class Queues:
     async def rank(self, recommender: Recommender, page: Page) -> list[Recommendation]:
         if not (self.are_skipped and self._is_quick(size := _size_of([page]))):
             return await self.rankings.submit((recommender, page))
-        (answer,) = self._rank_timed(recommender, [page], size, perf_counter)
+        (answer,) = self._rank_timed(recommender, [page], size)
         if isinstance(answer, Exception):
             raise answer
         # By then the reply is on its way.
@@ -97,17 +97,13 @@ class Queues:
         return size * self._seconds_per_query < MAX_SECONDS_ON_LOOP
 
     def _rank_timed(
-        self,
-        recommender: Recommender,
-        pages: list[Page],
-        size: float,
-        clock: Callable[[], float] = thread_time,
+        self, recommender: Recommender, pages: list[Page], size: float
     ) -> list[list[Recommendation] | Exception]:
-        """By the wall clock, a busy machine would send every batch the dearer way. But it is far quicker to read."""
-        began = clock()
+        # Processor time: by the clock, a busy machine would send every batch the dearer way.
+        began = thread_time()
         answers = _rank_each_if_need_be(recommender, pages)
         # The estimate rises at once and falls slowly, because a slow batch on the loop holds up everything.
-        cost = (clock() - began) / size
+        cost = (thread_time() - began) / size
         self._seconds_per_query = max(cost, self._seconds_per_query * COST_DECAY)
         return answers
 

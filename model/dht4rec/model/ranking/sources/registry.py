@@ -20,9 +20,9 @@ _Propose = Callable[[Sequence[Context], Sequence[Selection]], list[Rows]]
 class Source(NamedTuple):
     propose: _Propose
     """Returns distinct rows for each request of a batch. It applies the selection before its own cut."""
-    serves: Callable[[Context], object] = bool
+    serves: Callable[[Context], object] = lambda _: True
     """Whether a request is put to it at all."""
-    share: int = 1
+    divisor: int = 1
     """With 2 it is asked for half a list, which is enough from one that only adds to what others found."""
 
 
@@ -37,11 +37,11 @@ def _allows_seen(context: Context) -> bool:
 SOURCES: dict[str, Source] = {
     "added": Source(_one_by_one(best_added), lambda context: context.catalogue.added.count),
     "habits": Source(_one_by_one(habitual_items), _allows_seen),
-    "neighbours": Source(_one_by_one(best_neighbours), share=2),
+    "neighbours": Source(_one_by_one(best_neighbours), divisor=2),
     "network": Source(best_trained),
     "past": Source(_one_by_one(past_items), _allows_seen),
     "popular": Source(_one_by_one(most_popular)),
-    "trending": Source(_one_by_one(trending_now), lambda context: context.once(live_traffic), share=2),
+    "trending": Source(_one_by_one(trending_now), lambda context: context.once(live_traffic), divisor=2),
 }
 
 
@@ -54,14 +54,14 @@ def gather_candidates(
     """
     found = [NO_ROWS if selection.candidates is None else selection.candidates for selection in selections]
     for name, depth in depths.items():
-        propose, serves, share = SOURCES[name]
+        propose, serves, divisor = SOURCES[name]
         positions, asking, remaining = [], [], []
         for position, whole in enumerate(selections):
             if whole.candidates is None and serves(contexts[position]):
                 positions.append(position)
                 asking.append(contexts[position])
                 excluded = joined(whole.excluded, found[position])
-                remaining.append(Selection(max(depth, whole.k // share), whole.filter, excluded))
+                remaining.append(Selection(max(depth, whole.k // divisor), whole.filter, excluded))
         if positions:
             for position, rows in zip(positions, propose(asking, remaining), strict=True):
                 found[position] = joined(found[position], rows)

@@ -19,11 +19,16 @@ class Countdown:
 
     def __init__(self, on_end: Callable[[], None]) -> None:
         self._on_end = on_end
-        self._is_running = self._is_ticking = False
+        self._is_running = False
+        self._timer: asyncio.TimerHandle | None = None
+        self._tick = 0.0
 
     def start(self, seconds: float) -> None:
+        if self._timer and seconds / _TICKS < self._tick:
+            self._timer.cancel()
+            self._timer = None
         self._left, self._tick, self._since, self._is_running = seconds, seconds / _TICKS, monotonic(), True
-        if not self._is_ticking:
+        if not self._timer:
             self._wait()
 
     def stop(self) -> None:
@@ -35,11 +40,10 @@ class Countdown:
             self._on_end()
 
     def _wait(self) -> None:
-        self._is_ticking = True
-        asyncio.get_running_loop().call_later(min(self._tick, self._left), self._count)
+        self._timer = asyncio.get_running_loop().call_later(min(self._tick, self._left), self._count)
 
     def _count(self) -> None:
-        self._is_ticking = False
+        self._timer = None
         elapsed = monotonic() - self._since
         self._since += elapsed
         self._left -= elapsed if elapsed < 2 * self._tick else self._tick
