@@ -40,7 +40,7 @@ from dht4rec.model.ranking.rankers import Ranker, popular_ranker_for, ranker_for
 from dht4rec.model.ranking.rules.selector import Selector
 from dht4rec.model.retrieval.exact import ExactRetriever
 from dht4rec.model.runtimes.interest_vectors import InterestVectors
-from dht4rec.model.runtimes.opening import check_options, open_backend
+from dht4rec.model.runtimes.opening import check_options, open_backend, suited_to
 from dht4rec.model.trained.blend import Blend
 from dht4rec.model.trained.model import TrainedModel
 
@@ -112,7 +112,7 @@ class Recommender:
         manifest = verify(folder)
         trained = TrainedModel.load(folder, manifest)
         runtime, retriever = open_backend(folder, manifest, trained.table, backend, device, threads)
-        version = versions.name_of(folder, manifest)
+        trained, version = suited_to(runtime, trained), versions.name_of(folder, manifest)
         return cls(trained, runtime, retriever, version=version, manifest=manifest, cache_size=cache_size)
 
     @classmethod

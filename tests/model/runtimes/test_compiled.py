@@ -15,7 +15,7 @@ from dht4rec.model.network.config import ModelConfig
 from dht4rec.model.runtimes.compiled import machine_code
 from dht4rec.model.runtimes.compiled.runtime import compile_network
 from dht4rec.model.runtimes.compiled.weights import lay_out
-from tests.support.models import SMALL_CONFIG, random_network, write_model
+from tests.support.models import SMALL_CONFIG, random_network, random_second_stage, write_model
 
 CHANGES = [
     {},
@@ -93,8 +93,9 @@ def test_the_default_is_compiled_only_where_it_can_be(models_folder, tmp_path, m
         Recommender.load(models_folder, backend="compiled")
 
 
-def test_a_second_start_compiles_nothing_and_needs_no_scipy_or_torch(models_folder):
-    compile_network()
+def test_a_second_start_compiles_nothing_and_needs_no_scipy_or_torch(tmp_path):
+    models_folder = write_model(tmp_path, parts=random_second_stage())
+    Recommender.load(models_folder, device="cpu")
     script = (
         "import sys; sys.modules.update(scipy=None, torch=None); "
         "from numba.core import event; from dht4rec.model import Recommender\n"

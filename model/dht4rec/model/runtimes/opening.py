@@ -1,6 +1,7 @@
 """Choose the runtime and the retriever for a model folder. Each library is imported only if it is chosen."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 from dht4rec.model.artifacts.manifest import INDEX, Manifest
@@ -12,6 +13,8 @@ from dht4rec.model.retrieval.base import Retriever
 from dht4rec.model.retrieval.exact import ExactRetriever
 from dht4rec.model.runtimes.base import Runtime
 from dht4rec.model.runtimes.compiled.scope import TILE_COLUMNS, can_be_compiled
+from dht4rec.model.trained.model import TrainedModel
+from dht4rec.model.trained.neighbours import NeighbourTable
 
 BACKENDS = ("auto", "compiled", "onnx", "torchscript")
 DEVICES = ("auto", "cpu", "cuda")
@@ -52,6 +55,16 @@ def open_backend(
     from dht4rec.model.runtimes.resident import open_resident
 
     return open_resident(module, manifest.config, table)
+
+
+def suited_to(runtime: Runtime, model: TrainedModel) -> TrainedModel:
+    """Beside the compiled network, the table of neighbours is compiled too."""
+    if runtime.backend != "compiled" or not (table := model.part(NeighbourTable)):
+        return model
+    from dht4rec.model.runtimes.compiled.neighbours import CompiledNeighbourTable
+
+    others = [part for part in model.trained_parts if part is not table]
+    return replace(model, trained_parts=[*others, CompiledNeighbourTable(table)])
 
 
 def _runtime_without_torch(

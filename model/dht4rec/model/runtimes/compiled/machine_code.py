@@ -1,4 +1,4 @@
-"""Keep the compiled network on disk, so that an installation compiles it once.
+"""Keep machine code on disk, so that an installation compiles it once.
 
 Numba's own cache fits no image: it is read only from a folder that can be written, and only on the very model
 of CPU that filled it. It also misses a change to any file but the function's own. The files here are named
@@ -10,6 +10,7 @@ import logging
 import os
 import pickle
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -23,9 +24,16 @@ from numba.core.serialize import dumps
 
 from dht4rec.model.inputs import gaps, merges
 
-_COMPILED_MODULES = ("network", "product", "scope", "weights")
+_COMPILED_MODULES = ("links", "neighbours", "network", "product", "scope", "weights")
 
 _logger = logging.getLogger(__name__)
+
+
+def compile_once(source: Callable[..., object], *argument_types: Any) -> Any:
+    """Return machine code, which checks no types: from the disk, or after some seconds of compiling."""
+    function: Any = numba.njit(source, nogil=True)
+    function._cache = MachineCodeCache(source.__name__)
+    return function.compile(argument_types)
 
 
 def cache_folders() -> list[Path]:

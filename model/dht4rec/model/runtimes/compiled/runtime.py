@@ -1,6 +1,5 @@
 """Run the checkpoint's weights on the compiled network. Trees and their contributions come from ONNX."""
 
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from dht4rec.model.inputs.windows import Windows
 from dht4rec.model.network.config import ModelConfig
 from dht4rec.model.runtimes.base import CPU_BATCHING, OUTPUT_NAMES, Explained
 from dht4rec.model.runtimes.compiled import network
-from dht4rec.model.runtimes.compiled.machine_code import MachineCodeCache
+from dht4rec.model.runtimes.compiled.machine_code import compile_once
 from dht4rec.model.runtimes.compiled.weights import Floats, Weights, lay_out
 from dht4rec.model.runtimes.onnx import open_session
 
@@ -54,19 +53,12 @@ class CompiledRuntime:
 
 @cache
 def compile_network() -> tuple[Any, Any]:
-    """Return `hold` and `interests` as machine code, which checks no types."""
+    """Return `hold` and `interests` as machine code."""
     weights = _numba_type(Weights)
     arrays = numba.float32[:, :, ::1], numba.int64[:, ::1], numba.float32[:, ::1]
-    return _compile(network.hold, weights), _compile(
+    return compile_once(network.hold, weights), compile_once(
         network.interests, numba.types.ListType(weights), *arrays
     )
-
-
-def _compile(source: Callable[..., object], *argument_types: Any) -> Any:
-    """From the disk, or after some seconds of compiling."""
-    function: Any = numba.njit(source, nogil=True)
-    function._cache = MachineCodeCache(source.__name__)
-    return function.compile(argument_types)
 
 
 def _numba_type(annotation: Any, name: str = "") -> Any:
