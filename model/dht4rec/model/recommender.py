@@ -36,17 +36,19 @@ from dht4rec.model.query import Query, Recommendation, ScoredItem, as_count, as_
 from dht4rec.model.ranking.context import Context
 from dht4rec.model.ranking.kinds.interest import groups_of
 from dht4rec.model.ranking.kinds.similar import SCORE_PER_COSINE
+from dht4rec.model.ranking.loops.choice import loops_beside
 from dht4rec.model.ranking.rankers import Ranker, popular_ranker_for, ranker_for
 from dht4rec.model.ranking.rules.selector import Selector
 from dht4rec.model.retrieval.exact import ExactRetriever
 from dht4rec.model.runtimes.interest_vectors import InterestVectors
-from dht4rec.model.runtimes.opening import check_options, open_backend, suited_to
+from dht4rec.model.runtimes.opening import check_options, open_backend
 from dht4rec.model.trained.blend import Blend
 from dht4rec.model.trained.model import TrainedModel
 
 if TYPE_CHECKING:
     from dht4rec.model.explain.tree import InterestTree
     from dht4rec.model.network.dht4rec import Network
+    from dht4rec.model.ranking.loops.plain import Loops
     from dht4rec.model.retrieval.base import Retriever
     from dht4rec.model.runtimes.base import Runtime
 
@@ -75,6 +77,7 @@ class Recommender:
         manifest: Manifest | None = None,
         cache_size: int = 0,
         ranker: Ranker | None = None,
+        loops: Loops | None = None,
     ) -> None:
         self.version = version
         self.created_ms = parse_timestamp(manifest.created_at if manifest else time())
@@ -88,6 +91,7 @@ class Recommender:
         self._model = model
         self._network = InterestVectors(runtime, model.config.width, model.config.window, cache_size)
         self._retriever = retriever
+        self._loops = loops or loops_beside(runtime)
         self._selector = Selector(
             Catalogue(model.table, model.part(ContentTables), model.part(AttributeTable))
         )
@@ -112,7 +116,7 @@ class Recommender:
         manifest = verify(folder)
         trained = TrainedModel.load(folder, manifest)
         runtime, retriever = open_backend(folder, manifest, trained.table, backend, device, threads)
-        trained, version = suited_to(runtime, trained), versions.name_of(folder, manifest)
+        version = versions.name_of(folder, manifest)
         return cls(trained, runtime, retriever, version=version, manifest=manifest, cache_size=cache_size)
 
     @classmethod
@@ -287,4 +291,6 @@ class Recommender:
         excludes_seen = self.exclude_seen if query.exclude_seen is None else query.exclude_seen
         now_ms = int(time() * 1000) if query.at_ms is None else query.at_ms
         counts = counts.within(len(catalogue.available)) if (counts := self.counts) else None
-        return Context(query, self._model, self._retriever, catalogue, events, excludes_seen, now_ms, counts)
+        return Context(
+            query, self._model, self._retriever, self._loops, catalogue, events, excludes_seen, now_ms, counts
+        )

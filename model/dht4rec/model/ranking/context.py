@@ -17,6 +17,7 @@ from dht4rec.model.runtimes.interest_vectors import Trace
 from dht4rec.model.trained.model import TrainedModel
 
 if TYPE_CHECKING:
+    from dht4rec.model.ranking.loops.plain import Loops
     from dht4rec.model.ranking.rankers import Ranker
 
 _Result = TypeVar("_Result")
@@ -29,6 +30,7 @@ class Context:
     query: Query
     model: TrainedModel
     retriever: Retriever
+    loops: "Loops"
     catalogue: Catalogue
     events: UsableEvents
     excludes_seen: bool

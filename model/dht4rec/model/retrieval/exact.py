@@ -34,13 +34,15 @@ class ExactRetriever:
         for first in range(0, len(broad), step):
             positions = broad[first : first + step]
             asking_BW = interests_BW if len(positions) == len(selections) else interests_BW[positions]
-            scores_BN = asking_BW.dot(self._table.vectors.T)
+            products_BN = asking_BW.dot(self._table.vectors.T)
             for row, position in enumerate(positions):
-                scores, selection = scores_BN[row], selections[position]
-                scores += selection.filter.biases
-                scores.put(selection.excluded, _NEVER)
-                shortlists[position] = highest(scores, selection.k)
+                shortlists[position] = self._best_allowed(products_BN[row], selections[position])
         return shortlists
+
+    def _best_allowed(self, products: NDArray[np.float32], selection: Selection) -> Rows:
+        products += selection.filter.biases
+        products.put(selection.excluded, _NEVER)
+        return highest(products, selection.k)
 
     def _among_allowed(self, interest: NDArray[np.float32], selection: Selection) -> Rows:
         rows = selection.filter.trained_rows

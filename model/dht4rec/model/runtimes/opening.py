@@ -1,7 +1,6 @@
 """Choose the runtime and the retriever for a model folder. Each library is imported only if it is chosen."""
 
 import logging
-from dataclasses import replace
 from pathlib import Path
 
 from dht4rec.model.artifacts.manifest import INDEX, Manifest
@@ -13,8 +12,6 @@ from dht4rec.model.retrieval.base import Retriever
 from dht4rec.model.retrieval.exact import ExactRetriever
 from dht4rec.model.runtimes.base import Runtime
 from dht4rec.model.runtimes.compiled.scope import TILE_COLUMNS, can_be_compiled
-from dht4rec.model.trained.model import TrainedModel
-from dht4rec.model.trained.neighbours import NeighbourTable
 
 BACKENDS = ("auto", "compiled", "onnx", "torchscript")
 DEVICES = ("auto", "cpu", "cuda")
@@ -39,7 +36,7 @@ def open_backend(
     threads = threads or min(usable_cpus(), _MAX_DEFAULT_THREADS)
     if backend != "torchscript":
         runtime = _runtime_without_torch(folder, manifest.config, backend, device, threads)
-        return runtime, _cpu_retriever(folder, manifest, table)
+        return runtime, _cpu_retriever(folder, manifest, table, runtime.backend)
 
     with needs_extra("train", "The TorchScript backend"):
         import torch
@@ -50,21 +47,11 @@ def open_backend(
     chosen = choose_device(device)
     module = load_torchscript(folder, manifest.config, chosen)
     if chosen.type == "cpu":
-        return TorchRuntime(module), _cpu_retriever(folder, manifest, table)
+        return TorchRuntime(module), _cpu_retriever(folder, manifest, table, backend)
 
     from dht4rec.model.runtimes.resident import open_resident
 
     return open_resident(module, manifest.config, table)
-
-
-def suited_to(runtime: Runtime, model: TrainedModel) -> TrainedModel:
-    """Beside the compiled network, the table of neighbours is compiled too."""
-    if runtime.backend != "compiled" or not (table := model.part(NeighbourTable)):
-        return model
-    from dht4rec.model.runtimes.compiled.neighbours import CompiledNeighbourTable
-
-    others = [part for part in model.trained_parts if part is not table]
-    return replace(model, trained_parts=[*others, CompiledNeighbourTable(table)])
 
 
 def _runtime_without_torch(
@@ -105,7 +92,7 @@ def _compiled_runtime(folder: Path, config: ModelConfig, threads: int) -> Runtim
     return CompiledRuntime(folder, config, threads)
 
 
-def _cpu_retriever(folder: Path, manifest: Manifest, table: ItemTable) -> Retriever:
+def _cpu_retriever(folder: Path, manifest: Manifest, table: ItemTable, backend: str) -> Retriever:
     if manifest.index:
         try:
             with needs_extra("ann", "This model's index"):
@@ -114,4 +101,8 @@ def _cpu_retriever(folder: Path, manifest: Manifest, table: ItemTable) -> Retrie
             return IndexRetriever.load(folder / INDEX, table, manifest.index.rescored)
         except MissingExtraError as error:
             _logger.warning("%s Until then every item is scanned, which is slower.", error)
-    return ExactRetriever(table)
+    if backend != "compiled":
+        return ExactRetriever(table)
+    from dht4rec.model.runtimes.compiled.retriever import CompiledRetriever
+
+    return CompiledRetriever(table)

@@ -6,16 +6,10 @@ from typing import ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from dht4rec.model.catalogue.catalogue import Catalogue
-from dht4rec.model.catalogue.positions import last_positions
 from dht4rec.model.catalogue.string_table import Arrays, Rows
-from dht4rec.model.retrieval.selection import Selection
-from dht4rec.model.retrieval.sums import Totals, add_up
-from dht4rec.model.trained.blend import Floats
 
 RELATIONS = ("follows", "precedes", "shares_visit", "shares_user")
 """What a neighbour does with respect to its item."""
-_EVERY_RELATION = np.ones(len(RELATIONS), np.float32)
 
 
 class Links(NamedTuple):
@@ -58,22 +52,6 @@ class NeighbourTable(LinkTable):
     """The blend's table. An entry has a strength for each of the RELATIONS, about 1 for a usual link."""
 
     name: ClassVar[str] = "neighbours"
-
-    def totals(self, catalogue: Catalogue, owners: Rows, selection: Selection) -> Totals:
-        """The owners' allowed neighbours, each with the sum of all its strengths."""
-        links = self.links(owners)
-        return add_up(
-            catalogue, selection, links.rows, self.strengths.take(links.entries, axis=0) @ _EVERY_RELATION
-        )
-
-    def weighted_sums(self, catalogue: Catalogue, owners: Rows, weights_SO: Floats, rows: Rows) -> Floats:
-        """For each set of weights, each relation and each distinct row: the weighted sum of the owners' links to it."""
-        links = self.links(owners)
-        # The extra column takes the links to all other items.
-        entries_OK = np.zeros((len(owners), len(rows) + 1), np.intp)
-        entries_OK[links.owners, last_positions(catalogue, links.rows, rows)] = links.entries
-        sums = weights_SO @ self.strengths.take(entries_OK[:, :-1], axis=0).reshape(len(owners), -1)
-        return sums.reshape(len(weights_SO), len(rows), len(RELATIONS)).transpose(0, 2, 1)
 
 
 class BasketTable(LinkTable):

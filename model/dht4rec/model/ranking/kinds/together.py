@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from dht4rec.model.catalogue.positions import last_positions
 from dht4rec.model.catalogue.string_table import UNKNOWN, Rows
 from dht4rec.model.errors import InputError
 from dht4rec.model.ranking.context import Context
 from dht4rec.model.ranking.kinds.plan import POPULAR, Plan
 from dht4rec.model.ranking.ordering import ScoredRows
+from dht4rec.model.ranking.positions import last_positions
 from dht4rec.model.ranking.sources.popular import most_popular
 from dht4rec.model.retrieval.selection import Selection, joined
 from dht4rec.model.trained.model import TrainedModel
@@ -58,9 +58,7 @@ class TogetherRanker:
     def score_rows(self, context: Context, rows: Rows) -> NDArray[np.float32]:
         links = context.once(_cart_links)
         strengths = context.model.required(BasketTable).strengths.take(links.entries).astype(np.float64)
-        sums = np.bincount(last_positions(context.catalogue, links.rows, rows), strengths**2, len(rows) + 1)[
-            :-1
-        ]
+        sums = np.bincount(last_positions(context, links.rows, rows), strengths**2, len(rows) + 1)[:-1]
         scores = _UNLINKED_SCORE + np.log1p(context.catalogue.popularity_at(rows), dtype=np.float64) / 2
         scores[sums > 0] = np.log(sums[sums > 0]) / 2
         return scores.astype(np.float32)

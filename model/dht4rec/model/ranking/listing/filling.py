@@ -14,7 +14,7 @@ from dht4rec.model.ranking.listing.depth import depth_for, leaders
 from dht4rec.model.ranking.listing.exploration import draw_for, explored_count, explorers
 from dht4rec.model.ranking.listing.lifts import Lifts
 from dht4rec.model.ranking.listing.pins import pinned_rows
-from dht4rec.model.ranking.ordering import ScoredRows, best_first
+from dht4rec.model.ranking.ordering import ScoredRows
 from dht4rec.model.ranking.reasons.wording import FEATURED, NEW, RARE
 from dht4rec.model.retrieval.selection import Selection, without
 
@@ -48,7 +48,7 @@ class Listing:
 
     def fill(self, scored: ScoredRows) -> Filled:
         if self._is_plain:
-            best = best_first(scored.rows, scored.scores, self.context.query.k)
+            best = self.context.loops.best_first(scored.rows, scored.scores, self.context.query.k)
             return Filled(*best, {}, len(scored.rows) > len(best.rows) or self._has_more(best.rows))
         k = self.context.query.k
         self._lifts, self._caps = Lifts(self.context), Caps(self.context)

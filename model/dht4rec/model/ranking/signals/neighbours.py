@@ -6,7 +6,7 @@ from dht4rec.model.catalogue.string_table import Rows
 from dht4rec.model.ranking.context import Context
 from dht4rec.model.ranking.signals.group import SignalGroup
 from dht4rec.model.trained.blend import Floats
-from dht4rec.model.trained.neighbours import RELATIONS, NeighbourTable
+from dht4rec.model.trained.neighbours import RELATIONS
 
 RECENT_EVENTS = 20
 SPANS = ("last", "last_few", "recent")
@@ -26,17 +26,17 @@ def recent_rows(context: Context) -> Rows:
 
 def strongest_link(context: Context, rows: Rows) -> Rows:
     """For each row, the position in `context.events.favoured.rows` of the event that it goes with most, or -1."""
-    recent, table = recent_rows(context), context.model.required(NeighbourTable)
+    recent = recent_rows(context)
     weights_EE = np.diag(SPAN_WEIGHTS.sum(axis=0)[: len(recent)])
-    strengths_EK = table.weighted_sums(context.catalogue, recent, weights_EE, rows).sum(axis=1)
+    strengths_EK = context.loops.link_sums(context, recent, weights_EE, rows).sum(axis=1)
     return np.where(
         strengths_EK.any(axis=0), len(context.events.favoured.rows) - 1 - strengths_EK.argmax(axis=0), -1
     )
 
 
 def _read(context: Context, rows: Rows) -> Floats:
-    recent, table = recent_rows(context), context.model.required(NeighbourTable)
-    sums_SRK = table.weighted_sums(context.catalogue, recent, SPAN_SHARES[len(recent)], rows)
+    recent = recent_rows(context)
+    sums_SRK = context.loops.link_sums(context, recent, SPAN_SHARES[len(recent)], rows)
     signals_SK: Floats = np.log1p(12 * sums_SRK).reshape(len(SPANS) * len(RELATIONS), len(rows))
     return signals_SK
 

@@ -1,7 +1,5 @@
 """What the network makes of an item. It is worked out here, row by row, so that no retriever or rule can change it."""
 
-import math
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,15 +13,9 @@ def network_score(context: Context, rows: Rows) -> NDArray[np.float32]:
     return products + context.catalogue.biases_at(rows)
 
 
-def _level(context: Context) -> float:
-    """The score of a typical popular item. Raw scores shift with the history, and with every refit."""
-    vectors_NW, biases_N = context.model.table.typical_popular_items
-    scores = vectors_NW.dot(context.interest_W) + biases_N
-    return float(np.logaddexp.reduce(scores)) - math.log(len(scores))
-
-
 def _read(context: Context, rows: Rows) -> NDArray[np.float32]:
-    return (network_score(context, rows) - context.once(_level))[None]
+    """Raw scores shift with the history, and with every refit."""
+    return context.loops.levelled_scores(context, rows)[None]
 
 
 NETWORK = SignalGroup(("network",), _read)

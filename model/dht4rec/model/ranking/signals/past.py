@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from dht4rec.model.catalogue.positions import last_positions
 from dht4rec.model.catalogue.string_table import Rows
 from dht4rec.model.events.times import DAY_MS, HOUR_MS
 from dht4rec.model.ranking.context import Context
+from dht4rec.model.ranking.positions import last_positions
 from dht4rec.model.ranking.signals.group import SignalGroup
 from dht4rec.model.ranking.timeline import timeline
 from dht4rec.model.trained.blend import Floats
@@ -35,11 +35,11 @@ def habit_weights(context: Context) -> Floats:
 def _read(context: Context, rows: Rows) -> Floats:
     events = context.once(timeline)
     length = len(events.rows)
-    owners = last_positions(context.catalogue, events.rows, rows)
+    owners = last_positions(context, events.rows, rows)
     counts_SK = np.array([np.bincount(owners, each, len(rows) + 1) for each in context.once(_event_weights)])
     counts_SK = counts_SK[:, :-1]
-    latest = last_positions(context.catalogue, rows, events.rows)
-    earliest = length - 1 - last_positions(context.catalogue, rows, events.rows[::-1])
+    latest = last_positions(context, rows, events.rows)
+    earliest = length - 1 - last_positions(context, rows, events.rows[::-1])
     since_ms = events.ages_ms.take(latest, mode="clip")
     # The user's usual gap for the item, drawn towards their gap between visits while there are few repeats.
     visit_gap_ms = (events.ages_ms[0] - events.ages_ms[-1]) / max(events.visits_ago[0], 1)

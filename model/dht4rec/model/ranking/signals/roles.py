@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from dht4rec.model.catalogue.positions import last_positions
 from dht4rec.model.catalogue.string_table import Rows
 from dht4rec.model.events.roles import Role
 from dht4rec.model.events.times import DAY_MS
 from dht4rec.model.ranking.context import Context
+from dht4rec.model.ranking.positions import last_positions
 from dht4rec.model.ranking.signals.group import SignalGroup
 from dht4rec.model.ranking.timeline import timeline
 from dht4rec.model.trained.blend import Floats
@@ -38,7 +38,7 @@ def _event_weights(context: Context) -> Floats:
 
 
 def _read(context: Context, rows: Rows) -> Floats:
-    owners = last_positions(context.catalogue, context.once(timeline).rows, rows)
+    owners = last_positions(context, context.once(timeline).rows, rows)
     counts_SK = np.array([np.bincount(owners, each, len(rows) + 1) for each in context.once(_event_weights)])
     signals_SK: Floats = np.log1p(8 * counts_SK[:, :-1]) / 2
     return signals_SK

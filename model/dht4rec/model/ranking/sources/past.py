@@ -6,9 +6,9 @@ from dht4rec.model.catalogue.string_table import Rows
 from dht4rec.model.ranking.context import Context
 from dht4rec.model.ranking.signals.past import habit_weights
 from dht4rec.model.ranking.signals.repeat import repeat_boosts
+from dht4rec.model.ranking.sources.sums import best_by_sum
 from dht4rec.model.ranking.timeline import timeline
 from dht4rec.model.retrieval.selection import Selection
-from dht4rec.model.retrieval.sums import add_up
 from dht4rec.model.trained.repeat_term import MAX_EVENTS
 
 
@@ -21,4 +21,4 @@ def past_items(context: Context, selection: Selection) -> Rows:
 def habitual_items(context: Context, selection: Selection) -> Rows:
     """Those that the user has had most often, a recent time counting for more."""
     rows = context.once(timeline).rows
-    return add_up(context.catalogue, selection, rows, habit_weights(context)).best(selection.k)
+    return best_by_sum(context, selection, rows, habit_weights(context))

@@ -24,12 +24,12 @@ from numba.core.serialize import dumps
 
 from dht4rec.model.inputs import gaps, merges
 
-_COMPILED_MODULES = ("links", "neighbours", "network", "product", "scope", "weights")
+_COMPILED_MODULES = ("heap", "network", "product", "ranking", "scope", "weights")
 
 _logger = logging.getLogger(__name__)
 
 
-def compile_once(source: Callable[..., object], *argument_types: Any) -> Any:
+def compile_once(source: Callable[..., object], argument_types: str | tuple[Any, ...]) -> Any:
     """Return machine code, which checks no types: from the disk, or after some seconds of compiling."""
     function: Any = numba.njit(source, nogil=True)
     function._cache = MachineCodeCache(source.__name__)

@@ -56,8 +56,8 @@ def compile_network() -> tuple[Any, Any]:
     """Return `hold` and `interests` as machine code."""
     weights = _numba_type(Weights)
     arrays = numba.float32[:, :, ::1], numba.int64[:, ::1], numba.float32[:, ::1]
-    return compile_once(network.hold, weights), compile_once(
-        network.interests, numba.types.ListType(weights), *arrays
+    return compile_once(network.hold, (weights,)), compile_once(
+        network.interests, (numba.types.ListType(weights), *arrays)
     )
 
 

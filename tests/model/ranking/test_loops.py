@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
+from dht4rec.model.catalogue.positions import scratch_by_row
+from dht4rec.model.runtimes.compiled.neighbours import CompiledNeighbourTable
 
 from dht4rec.model import Recommender
 from dht4rec.model.catalogue.catalogue import Catalogue
-from dht4rec.model.catalogue.positions import scratch_by_row
 from dht4rec.model.retrieval.selection import Filter, Selection
-from dht4rec.model.runtimes.compiled.neighbours import CompiledNeighbourTable
 from dht4rec.model.trained.neighbours import RELATIONS, NeighbourTable
 from tests.support.models import link_table, random_model, random_second_stage, write_model
 

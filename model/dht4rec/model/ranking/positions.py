@@ -4,8 +4,8 @@ import threading
 
 import numpy as np
 
-from dht4rec.model.catalogue.catalogue import Catalogue
 from dht4rec.model.catalogue.string_table import Rows
+from dht4rec.model.ranking.context import Context
 
 
 class _Scratch(threading.local):
@@ -17,16 +17,16 @@ class _Scratch(threading.local):
 _SCRATCH = _Scratch()
 
 
-def scratch_by_row(catalogue: Catalogue) -> Rows:
-    """An entry for every row, which holds whatever its last user left there."""
-    if len(by_row := _SCRATCH.by_row) < len(catalogue.available):
-        by_row = _SCRATCH.by_row = np.empty(len(catalogue.available) * 9 // 8, np.intp)
+def scratch_by_row(context: Context) -> Rows:
+    """An entry for every row, which holds whatever was last left there."""
+    if len(by_row := _SCRATCH.by_row) < len(context.catalogue.available):
+        by_row = _SCRATCH.by_row = np.empty(len(context.catalogue.available) * 9 // 8, np.intp)
     return by_row
 
 
-def last_positions(catalogue: Catalogue, wanted: Rows, among: Rows) -> Rows:
+def last_positions(context: Context, wanted: Rows, among: Rows) -> Rows:
     """Return where each wanted row last stands among the others, or `len(among)` if nowhere."""
-    by_row = scratch_by_row(catalogue)
+    by_row = scratch_by_row(context)
     if wanted is not among:
         by_row[wanted] = len(among)
     by_row[among] = np.arange(len(among))

@@ -1,0 +1,149 @@
+"""The loops behind `ranking/loops/compiled.py` and `retriever.py`. Each writes its answer into its last arguments.
+
+`by_row` is scratch, with an entry for every row. Indices are unsigned where it counts, since Numba would test
+each one for counting from the end. Names end in their axes: O owners, K rows, S sums, R relations, W width.
+"""
+
+import math
+from functools import cache
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dht4rec.model.catalogue.string_table import Rows
+from dht4rec.model.runtimes.compiled.heap import offer, sort_heap
+from dht4rec.model.runtimes.compiled.machine_code import compile_once
+from dht4rec.model.runtimes.compiled.product import compiled, dot
+from dht4rec.model.runtimes.compiled.weights import Floats
+from dht4rec.model.trained.neighbours import RELATIONS
+
+_RELATIONS = len(RELATIONS)
+
+
+@cache
+def compile_ranking() -> SimpleNamespace:
+    """Return the functions below as machine code. `::1` marks an array that must be contiguous."""
+    links = "int64[::1], uint32[::1], float32[:, ::1], uint64[::1], int64[:]"
+    arguments: dict[Any, str] = {
+        best_first: "int64[:], float32[:], int64[::1], float32[::1]",
+        best_allowed: "float32[::1], float32[::1], int64[:], int64[::1]",
+        levelled_scores: "float32[::1], float32[:, ::1], float32[::1], float32[:, ::1], float32[::1]",
+        best_neighbours: f"{links}, boolean[:], int64[:], int64[::1]",
+        link_sums: f"{links}, float64[:, :], int64[:], float64[:, :, ::1]",
+    }
+    return SimpleNamespace(
+        **{each.__name__: compile_once(each, f"({types})") for each, types in arguments.items()}
+    )
+
+
+def best_first(rows: Rows, scores: Floats, best_K: Rows, best_scores_K: Floats) -> None:
+    count = 0
+    for place in range(len(rows)):
+        count = offer(best_K, best_scores_K, count, rows[place], scores[place])
+    sort_heap(best_K, best_scores_K)
+
+
+def best_allowed(products: Floats, biases: Floats, excluded: Rows, best_K: Rows) -> int:
+    """Return how many there are. The products are overwritten."""
+    for row in excluded:
+        products[row] = -np.inf
+    count, least, scores_K = 0, np.float32(-np.inf), np.empty(len(best_K), np.float32)
+    for row in range(len(products)):
+        score = products[row] + biases[row]
+        if score > least:
+            count = offer(best_K, scores_K, count, row, score)
+            least = scores_K[0] if count == len(best_K) else least
+    return count
+
+
+def levelled_scores(
+    interest_W: Floats, typical_NW: Floats, typical_biases_N: Floats, vectors_KW: Floats, scores_K: Floats
+) -> None:
+    """The scores come in as the biases."""
+    typical_N, top, total = np.empty(len(typical_NW), np.float32), np.float32(-np.inf), 0.0
+    for item in range(len(typical_N)):
+        typical_N[item] = dot(typical_NW[item], interest_W) + typical_biases_N[item]
+        top = max(top, typical_N[item])
+    for score in typical_N:
+        total += math.exp(score - top)
+    level = top + math.log(total / len(typical_N))
+    for place in range(len(scores_K)):
+        scores_K[place] += dot(vectors_KW[place], interest_W) - level
+
+
+def best_neighbours(
+    offsets: Rows,
+    linked: NDArray[np.uint32],
+    strengths: Floats,
+    by_row: NDArray[np.uint64],
+    owners_O: Rows,
+    mask: NDArray[np.bool_],
+    excluded: Rows,
+    best_K: Rows,
+) -> int:
+    """Return how many there are."""
+    listed = 0
+    for owner in owners_O:
+        for entry in range(*_entries(offsets, owner)):
+            by_row[linked[entry]] = listed
+            listed += 1
+    # A row's strengths gather where it is listed last, which for an excluded one is past the end.
+    for row in excluded:
+        by_row[row] = listed
+    rows, sums = np.empty(listed + 1, np.uint32), np.zeros(listed + 1, np.float32)
+    for owner in owners_O:
+        for entry in range(*_entries(offsets, owner)):
+            place, total = by_row[linked[entry]], np.float32(0)
+            for relation in range(_RELATIONS):
+                total += strengths[entry, relation]
+            rows[place], sums[place] = linked[entry], sums[place] + total
+    count, least, sums_K = 0, np.float32(0), np.empty(len(best_K), np.float32)
+    for place in range(listed):
+        if sums[place] > least and mask[rows[place]]:
+            count = offer(best_K, sums_K, count, np.int64(rows[place]), sums[place])
+            least = sums_K[0] if count == len(best_K) else least
+    return count
+
+
+def link_sums(
+    offsets: Rows,
+    linked: NDArray[np.uint32],
+    strengths: Floats,
+    by_row: NDArray[np.uint64],
+    owners_O: Rows,
+    weights_SO: NDArray[np.float64],
+    rows_K: Rows,
+    sums_SRK: NDArray[np.float64],
+) -> None:
+    """The sums come in as zeros."""
+    owner_count, row_count = len(owners_O), len(rows_K)
+    entries_OK = np.empty((owner_count, row_count), np.uint64)
+    for owner in range(owner_count):
+        for row in rows_K:
+            by_row[row] = 0
+        for entry in range(*_entries(offsets, owners_O[owner])):
+            by_row[linked[entry]] = entry
+        for place in range(row_count):
+            entries_OK[owner, place] = by_row[rows_K[place]]
+    # In a loop of their own, many of these reads wait for the memory at once.
+    strengths_ORK = np.empty((owner_count, _RELATIONS, row_count), np.float32)
+    for owner in range(owner_count):
+        for place in range(row_count):
+            for relation in range(_RELATIONS):
+                strengths_ORK[owner, relation, place] = strengths[entries_OK[owner, place], relation]
+    for each in range(len(weights_SO)):
+        for relation in range(_RELATIONS):
+            sums_K = sums_SRK[each, relation]
+            for owner in range(owner_count):
+                weight = weights_SO[each, owner]
+                for place in range(row_count if weight else 0):
+                    sums_K[place] += weight * strengths_ORK[owner, relation, place]
+
+
+@compiled
+def _entries(offsets: Rows, owner: int) -> tuple[Any, Any]:
+    """An item that came after training has none."""
+    last = len(offsets) - 1
+    return np.uint64(offsets[min(owner, last)]), np.uint64(offsets[min(owner + 1, last)])
