@@ -13,12 +13,17 @@ from dht4rec.model.runtimes.compiled.ranking import compile_ranking
 from dht4rec.model.trained.blend import Floats
 from dht4rec.model.trained.neighbours import RELATIONS, NeighbourTable
 
+_MOST_SORTED = 200
+"""NumPy sorts more rows faster."""
+
 
 class CompiledLoops(Loops):
     def __init__(self) -> None:
         self._code = compile_ranking()
 
     def best_first(self, rows: Rows, scores: NDArray[np.float32], k: int) -> ScoredRows:
+        if len(rows) > _MOST_SORTED:
+            return super().best_first(rows, scores, k)
         k = min(k, len(rows))
         best = ScoredRows(np.empty(k, np.int64), np.empty(k, np.float32))
         self._code.best_first(rows, scores, *best)

@@ -24,7 +24,7 @@ from numba.core.serialize import dumps
 
 from dht4rec.model.inputs import gaps, merges
 
-_COMPILED_MODULES = ("heap", "network", "product", "ranking", "scope", "weights")
+_COMPILED_MODULES = ("network", "product", "ranking", "scope", "weights")
 
 _logger = logging.getLogger(__name__)
 

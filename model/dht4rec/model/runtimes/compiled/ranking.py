@@ -13,13 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dht4rec.model.catalogue.string_table import Rows
-from dht4rec.model.runtimes.compiled.heap import offer, sort_heap
 from dht4rec.model.runtimes.compiled.machine_code import compile_once
 from dht4rec.model.runtimes.compiled.product import compiled, dot
 from dht4rec.model.runtimes.compiled.weights import Floats
 from dht4rec.model.trained.neighbours import RELATIONS
 
 _RELATIONS = len(RELATIONS)
+_LOWEST_KEY = -0x7F800000
+"""That of the lowest finite score."""
 
 
 @cache
@@ -39,23 +40,24 @@ def compile_ranking() -> SimpleNamespace:
 
 
 def best_first(rows: Rows, scores: Floats, best_K: Rows, best_scores_K: Floats) -> None:
-    count = 0
-    for place in range(len(rows)):
-        count = offer(best_K, best_scores_K, count, rows[place], scores[place])
-    sort_heap(best_K, best_scores_K)
+    """An insertion sort that drops what falls off the end, so it is for few rows."""
+    for count in range(len(rows)):
+        row, score, place = rows[count], scores[count], min(count, len(best_K))
+        while place and (score, -row) > (best_scores_K[place - 1], -best_K[place - 1]):
+            if place < len(best_K):
+                best_K[place], best_scores_K[place] = best_K[place - 1], best_scores_K[place - 1]
+            place -= 1
+        if place < len(best_K):
+            best_K[place], best_scores_K[place] = row, score
 
 
 def best_allowed(products: Floats, biases: Floats, excluded: Rows, best_K: Rows) -> int:
     """Return how many there are. The products are overwritten."""
+    for row in range(len(products)):
+        products[row] += biases[row]
     for row in excluded:
         products[row] = -np.inf
-    count, least, scores_K = 0, np.float32(-np.inf), np.empty(len(best_K), np.float32)
-    for row in range(len(products)):
-        score = products[row] + biases[row]
-        if score > least:
-            count = offer(best_K, scores_K, count, row, score)
-            least = scores_K[0] if count == len(best_K) else least
-    return count
+    return _highest(products, best_K)
 
 
 def levelled_scores(
@@ -98,12 +100,12 @@ def best_neighbours(
             place, total = by_row[linked[entry]], np.float32(0)
             for relation in range(_RELATIONS):
                 total += strengths[entry, relation]
-            rows[place], sums[place] = linked[entry], sums[place] + total
-    count, least, sums_K = 0, np.float32(0), np.empty(len(best_K), np.float32)
+            rows[place], sums[place] = linked[entry], sums[place] + total * mask[linked[entry]]
     for place in range(listed):
-        if sums[place] > least and mask[rows[place]]:
-            count = offer(best_K, sums_K, count, np.int64(rows[place]), sums[place])
-            least = sums_K[0] if count == len(best_K) else least
+        sums[place] = sums[place] or -np.inf
+    count = _highest(sums[:listed], best_K)
+    for place in range(count):
+        best_K[place] = rows[best_K[place]]
     return count
 
 
@@ -140,6 +142,33 @@ def link_sums(
                 weight = weights_SO[each, owner]
                 for place in range(row_count if weight else 0):
                     sums_K[place] += weight * strengths_ORK[owner, relation, place]
+
+
+@compiled
+def _highest(scores: Floats, best_K: Rows) -> int:
+    """Find the positions of the highest scores, but for minus infinity, and return how many. Overwrites the scores.
+
+    It halves its way to the least that is needed, since counting takes no branch and many scores at a time.
+    """
+    keys = scores.view(np.int32)
+    for place in range(len(keys)):
+        keys[place] ^= (keys[place] >> 31) & 0x7FFFFFFF  # Now the bits sort as the scores do.
+    least, too_high, above = _LOWEST_KEY, 2**31, 0
+    while too_high - least > 1 and above < len(best_K):
+        middle, count = np.int32((least + too_high) // 2), np.int32(0)
+        for place in range(len(keys)):
+            count = np.int32(count + (keys[place] >= middle))
+        if count > len(best_K):
+            least = int(middle)
+        else:
+            too_high, above = int(middle), int(count)
+    found, ties = 0, len(best_K) - above
+    for place in range(len(keys)):
+        if keys[place] >= too_high or (keys[place] == least and ties):
+            ties -= keys[place] < too_high
+            best_K[found] = place
+            found += 1
+    return found
 
 
 @compiled

@@ -9,6 +9,9 @@ from dht4rec.model.retrieval.exact import ExactRetriever
 from dht4rec.model.retrieval.selection import Selection
 from dht4rec.model.runtimes.compiled.ranking import compile_ranking
 
+_MOST_ITEMS = 10_000
+"""The compiled choice passes over the scores many times, so NumPy's is faster on more."""
+
 
 class CompiledRetriever(ExactRetriever):
     def __init__(self, table: ItemTable) -> None:
@@ -16,5 +19,7 @@ class CompiledRetriever(ExactRetriever):
         self._code = compile_ranking()
 
     def _best_allowed(self, products: NDArray[np.float32], selection: Selection) -> Rows:
+        if len(products) > _MOST_ITEMS:
+            return super()._best_allowed(products, selection)
         best = np.empty(selection.k, np.int64)
         return best[: self._code.best_allowed(products, selection.filter.biases, selection.excluded, best)]
