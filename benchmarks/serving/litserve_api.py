@@ -3,8 +3,12 @@
 import litserve
 import redis
 
-from benchmarks.serving.peer_protocol import Body, history_key, query_of, reply_of
-from dht4rec.model import Recommender
+from benchmarks.serving.peer_protocol import Body, history_key, query_of, recommender_on, reply_of
+from dht4rec.model.artifacts import versions
+from dht4rec.model.artifacts.manifest import read_manifest
+from dht4rec.model.recommender import DEFAULT_CACHE_SIZE
+from dht4rec.model.runtimes.opening import open_backend
+from dht4rec.model.trained.model import TrainedModel
 
 
 class RecommendApi(litserve.LitAPI):
@@ -14,7 +18,10 @@ class RecommendApi(litserve.LitAPI):
         self.store_url = store
 
     def setup(self, device):
-        self.recommender = Recommender.load(self.model_folder, backend="onnx", threads=1)
+        folder = versions.resolve(self.model_folder)
+        trained = TrainedModel.load(folder, manifest := read_manifest(folder))
+        runtime, _ = open_backend(folder, manifest, trained.table, "onnx", "cpu", threads=1)
+        self.recommender = recommender_on(runtime, trained, cache_size=DEFAULT_CACHE_SIZE)
         self.store = redis.Redis.from_url(self.store_url)
 
     def decode_request(self, request):

@@ -2,7 +2,9 @@
 
 from pydantic import BaseModel
 
-from dht4rec.model import Event, History, Query
+from dht4rec.model import Event, History, Query, Recommender
+from dht4rec.model.ranking.loops.compiled import CompiledLoops
+from dht4rec.model.runtimes.compiled.retriever import CompiledRetriever
 from dht4rec.service.stores.encoding import decode_history
 
 
@@ -15,6 +17,11 @@ class Body(BaseModel):
     user_id: str
     history: list[NewEvent] = []
     k: int = 10
+
+
+def recommender_on(runtime, trained, **options):
+    """The peer's own way to run the network, with the same compiled ranking as the service's."""
+    return Recommender(trained, runtime, CompiledRetriever(trained.table), loops=CompiledLoops(), **options)
 
 
 def history_key(user_id):

@@ -12,8 +12,7 @@ import uvicorn
 from fastapi import FastAPI, Response
 from pydantic_core import to_json
 
-from benchmarks.serving.peer_protocol import Body, history_key, query_of, reply_of
-from dht4rec.model import Recommender
+from benchmarks.serving.peer_protocol import Body, history_key, query_of, recommender_on, reply_of
 from dht4rec.model.artifacts import versions
 
 HOST = "127.0.0.1"
@@ -33,7 +32,6 @@ def run_pytorch(options):
     import torch
 
     from dht4rec.model.artifacts.manifest import read_manifest
-    from dht4rec.model.retrieval.exact import ExactRetriever
     from dht4rec.model.runtimes.torch import ServedNetwork, TorchRuntime, load_network
     from dht4rec.model.trained.model import TrainedModel
 
@@ -42,7 +40,7 @@ def run_pytorch(options):
     manifest = read_manifest(folder)
     trained = TrainedModel.load(folder, manifest)
     runtime = TorchRuntime(ServedNetwork(load_network(folder, manifest.config)))
-    recommender = Recommender(trained, runtime, ExactRetriever(trained.table))
+    recommender = recommender_on(runtime, trained)
     store = redis.Redis.from_url(options.store)
     app = FastAPI()
 

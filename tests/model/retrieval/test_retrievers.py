@@ -12,11 +12,11 @@ from dht4rec.model.artifacts.manifest import INDEX, read_manifest
 from dht4rec.model.catalogue.catalogue import Catalogue
 from dht4rec.model.catalogue.string_table import NO_ROWS
 from dht4rec.model.ranking.blending import PERSONAL_SOURCES
-from dht4rec.model.retrieval.base import highest
 from dht4rec.model.retrieval.exact import ExactRetriever
 from dht4rec.model.retrieval.gpu import _REPLAYED_K, GpuRetriever
 from dht4rec.model.retrieval.index import IndexRetriever, build_index
 from dht4rec.model.retrieval.selection import Filter, Selection
+from dht4rec.model.runtimes.compiled.retriever import CompiledRetriever
 from dht4rec.training.export import index as export_index
 from tests.support.models import SMALL_CONFIG, random_model, write_model
 
@@ -30,13 +30,13 @@ def table():
     return random_model(items=ITEMS, config=ODD_WIDTH).table
 
 
-@pytest.fixture(scope="module", params=["exact", "index", "torch"])
+@pytest.fixture(scope="module", params=["exact", "compiled", "index", "torch"])
 def retriever(request, table):
     if request.param == "index":
         return IndexRetriever(build_index(table), table, rescored=1024)
     if request.param == "torch":
         return GpuRetriever(table, torch.device("cuda" if torch.cuda.is_available() else "cpu"))
-    return ExactRetriever(table)
+    return {"exact": ExactRetriever, "compiled": CompiledRetriever}[request.param](table)
 
 
 def interests(count):
@@ -92,11 +92,14 @@ def test_queries_in_a_batch_keep_their_own_rules(retriever, table, count):
 
 @pytest.mark.parametrize("finite", [0, 4, 5000])
 @pytest.mark.parametrize("distinct", [1, 30, 10**6])
-def test_the_highest_of_many_scores_are_found_among_ties_and_in_the_last_places(finite, distinct):
+@pytest.mark.parametrize("kind", [ExactRetriever, CompiledRetriever])
+def test_the_highest_of_many_scores_are_found_among_ties_and_in_the_last_places(
+    table, kind, finite, distinct
+):
     scores = np.full(5000, -np.inf, np.float32)
-    scores[len(scores) - finite :] = np.sort(np.random.default_rng(0).integers(distinct, size=finite))
+    scores[len(scores) - finite :] = np.sort(np.random.default_rng(0).integers(distinct, size=finite)) - 29
     for each in (scores, np.random.default_rng(0).permutation(scores)):
-        positions = highest(each, 10)
+        positions = kind(table)._highest_sums(each.copy(), np.zeros_like(each), 10)
         assert len(set(positions)) == min(finite, 10)
         assert sorted(each[positions]) == scores[len(scores) - len(positions) :].tolist()
 
@@ -126,7 +129,7 @@ def test_a_large_catalogue_gets_an_index_and_can_do_without_it(tmp_path, monkeyp
     indexed = Recommender.load(version)
     hide_faiss(monkeypatch)
     scanning = Recommender.load(version)
-    assert (type(indexed._retriever), type(scanning._retriever)) == (IndexRetriever, ExactRetriever)
+    assert (type(indexed._retriever), type(scanning._retriever)) == (IndexRetriever, CompiledRetriever)
     assert "[ann]" in caplog.text
     for recommender in (indexed, scanning):
         recommender.update_items([Item("new", "Kettle", ("New",))])

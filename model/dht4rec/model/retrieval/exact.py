@@ -36,13 +36,14 @@ class ExactRetriever:
             asking_BW = interests_BW if len(positions) == len(selections) else interests_BW[positions]
             products_BN = asking_BW.dot(self._table.vectors.T)
             for row, position in enumerate(positions):
-                shortlists[position] = self._best_allowed(products_BN[row], selections[position])
+                products, selection = products_BN[row], selections[position]
+                products.put(selection.excluded, _NEVER)
+                shortlists[position] = self._highest_sums(products, selection.filter.biases, selection.k)
         return shortlists
 
-    def _best_allowed(self, products: NDArray[np.float32], selection: Selection) -> Rows:
-        products += selection.filter.biases
-        products.put(selection.excluded, _NEVER)
-        return highest(products, selection.k)
+    def _highest_sums(self, products: NDArray[np.float32], biases: NDArray[np.float32], k: int) -> Rows:
+        products += biases
+        return highest(products, k)
 
     def _among_allowed(self, interest: NDArray[np.float32], selection: Selection) -> Rows:
         rows = selection.filter.trained_rows

@@ -1,1 +1,1 @@
-"""The network as machine code for a CPU, by way of Numba. Read `network.py` beside `model/network/`."""
+"""The network and ranking's loops as machine code for a CPU, by way of Numba. `network.py` mirrors `model/network/`."""

@@ -63,7 +63,7 @@ class MachineCodeCache(NullCache):
                         if needed <= _instructions(features):
                             usable.append((needed, code))
         if not usable:
-            _logger.info("Compiling a part of the network for this CPU. It is done once.")
+            _logger.info("Compiling a function for this CPU. It is done once.")
             return None
         rtsys.initialize(context)
         _, code = max(usable, key=lambda entry: len(entry[0]))
@@ -82,7 +82,7 @@ class MachineCodeCache(NullCache):
                 unfinished.replace(path)
                 return
         _logger.warning(
-            "The compiled network could not be saved, so every start compiles it. Make one of these writable: %s",
+            "The machine code could not be saved, so every start compiles it. Make one of these writable: %s",
             ", ".join(map(str, cache_folders())),
         )
 

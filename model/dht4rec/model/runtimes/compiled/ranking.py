@@ -29,7 +29,7 @@ def compile_ranking() -> SimpleNamespace:
     links = "int64[::1], uint32[::1], float32[:, ::1], uint64[::1], int64[:]"
     arguments: dict[Any, str] = {
         best_first: "int64[:], float32[:], int64[::1], float32[::1]",
-        best_allowed: "float32[::1], float32[::1], int64[:], int64[::1]",
+        highest_sums: "float32[::1], float32[::1], int64[::1]",
         levelled_scores: "float32[::1], float32[:, ::1], float32[::1], float32[:, ::1], float32[::1]",
         best_neighbours: f"{links}, boolean[:], int64[:], int64[::1]",
         link_sums: f"{links}, float64[:, :], int64[:], float64[:, :, ::1]",
@@ -51,12 +51,10 @@ def best_first(rows: Rows, scores: Floats, best_K: Rows, best_scores_K: Floats) 
             best_K[place], best_scores_K[place] = row, score
 
 
-def best_allowed(products: Floats, biases: Floats, excluded: Rows, best_K: Rows) -> int:
+def highest_sums(products: Floats, biases: Floats, best_K: Rows) -> int:
     """Return how many there are. The products are overwritten."""
     for row in range(len(products)):
         products[row] += biases[row]
-    for row in excluded:
-        products[row] = -np.inf
     return _highest(products, best_K)
 
 

@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 from dht4rec.model.catalogue.item_table import ItemTable
 from dht4rec.model.catalogue.string_table import Rows
 from dht4rec.model.retrieval.exact import ExactRetriever
-from dht4rec.model.retrieval.selection import Selection
 from dht4rec.model.runtimes.compiled.ranking import compile_ranking
 
 _MOST_ITEMS = 10_000
@@ -18,8 +17,8 @@ class CompiledRetriever(ExactRetriever):
         super().__init__(table)
         self._code = compile_ranking()
 
-    def _best_allowed(self, products: NDArray[np.float32], selection: Selection) -> Rows:
+    def _highest_sums(self, products: NDArray[np.float32], biases: NDArray[np.float32], k: int) -> Rows:
         if len(products) > _MOST_ITEMS:
-            return super()._best_allowed(products, selection)
-        best = np.empty(selection.k, np.int64)
-        return best[: self._code.best_allowed(products, selection.filter.biases, selection.excluded, best)]
+            return super()._highest_sums(products, biases, k)
+        best = np.empty(k, np.int64)
+        return best[: self._code.highest_sums(products, biases, best)]
