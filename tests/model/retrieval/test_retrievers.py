@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -93,13 +94,13 @@ def test_queries_in_a_batch_keep_their_own_rules(retriever, table, count):
 @pytest.mark.parametrize("finite", [0, 4, 5000])
 @pytest.mark.parametrize("distinct", [1, 30, 10**6])
 @pytest.mark.parametrize("kind", [ExactRetriever, CompiledRetriever])
-def test_the_highest_of_many_scores_are_found_among_ties_and_in_the_last_places(
-    table, kind, finite, distinct
-):
+def test_the_highest_of_many_scores_are_found_among_ties_and_in_the_last_places(kind, finite, distinct):
     scores = np.full(5000, -np.inf, np.float32)
     scores[len(scores) - finite :] = np.sort(np.random.default_rng(0).integers(distinct, size=finite)) - 29
     for each in (scores, np.random.default_rng(0).permutation(scores)):
-        positions = kind(table)._highest_sums(each.copy(), np.zeros_like(each), 10)
+        allowed = SimpleNamespace(trained_count=len(each), biases=each)
+        retriever = kind(SimpleNamespace(vectors=np.zeros((len(each), 1), np.float32)))
+        (positions,) = retriever.shortlist(np.ones((1, 1), np.float32), [Selection(10, allowed, NO_ROWS)])
         assert len(set(positions)) == min(finite, 10)
         assert sorted(each[positions]) == scores[len(scores) - len(positions) :].tolist()
 

@@ -34,16 +34,13 @@ class ExactRetriever:
         for first in range(0, len(broad), step):
             positions = broad[first : first + step]
             asking_BW = interests_BW if len(positions) == len(selections) else interests_BW[positions]
-            products_BN = asking_BW.dot(self._table.vectors.T)
+            scores_BN = asking_BW.dot(self._table.vectors.T)
             for row, position in enumerate(positions):
-                products, selection = products_BN[row], selections[position]
-                products.put(selection.excluded, _NEVER)
-                shortlists[position] = self._highest_sums(products, selection.filter.biases, selection.k)
+                scores, selection = scores_BN[row], selections[position]
+                scores += selection.filter.biases
+                scores.put(selection.excluded, _NEVER)
+                shortlists[position] = highest(scores, selection.k)
         return shortlists
-
-    def _highest_sums(self, products: NDArray[np.float32], biases: NDArray[np.float32], k: int) -> Rows:
-        products += biases
-        return highest(products, k)
 
     def _among_allowed(self, interest: NDArray[np.float32], selection: Selection) -> Rows:
         rows = selection.filter.trained_rows

@@ -13,13 +13,7 @@ from numpy.typing import NDArray
 
 from dht4rec.model.inputs.gaps import FIRST_PAUSE, PADDING
 from dht4rec.model.inputs.merges import AFFINITY_SCALE, TIE_MARGIN
-from dht4rec.model.runtimes.compiled.product import (
-    compiled,
-    dot,
-    multiply,
-    multiply_blocks,
-    multiply_into_blocks,
-)
+from dht4rec.model.runtimes.compiled.product import compiled, multiply, multiply_blocks, multiply_into_blocks
 from dht4rec.model.runtimes.compiled.scope import TILE_COLUMNS
 from dht4rec.model.runtimes.compiled.weights import (
     FeedForwards,
@@ -99,8 +93,8 @@ def _merge(start_L: Integers, vectors_LW: Floats, gaps_L: Integers, split_at_pau
         if start_L[event] == event:
             _mean(vectors_LW, start_L[event - 1], event, before_W)
             own_W = vectors_LW[event]
-            lengths = math.sqrt((dot(before_W, before_W) + 1e-12) * (dot(own_W, own_W) + 1e-12))
-            affinity = AFFINITY_SCALE * np.float64(dot(before_W, own_W)) / lengths
+            lengths = math.sqrt((_dot(before_W, before_W) + 1e-12) * (_dot(own_W, own_W) + 1e-12))
+            affinity = AFFINITY_SCALE * np.float64(_dot(before_W, own_W)) / lengths
             if affinity - rival < -TIE_MARGIN or (split_at_pauses and gaps_L[event] >= FIRST_PAUSE):
                 merged_L[event] = event
             rival = affinity
@@ -150,7 +144,7 @@ def _top_layer(top: TopLayer, nodes_NW: Floats, scale_N: Integers, end_N: Intege
         fade_L = _fades(top.forgetting, zero, head, keys_NW[: newest + 1])
         for node in range(len(keys_NW)):
             bias = top.distance_DHL[scale_N[node], head, newest - end_N[node]] + fade_L[end_N[node]]
-            attention_1N[0, node] = dot(query_W, keys_NW[node]) + bias
+            attention_1N[0, node] = _dot(query_W, keys_NW[node]) + bias
         _softmax(attention_1N, zero, zero, len(keys_NW), attention_1N)
         _add(x_1W, multiply(multiply(attention_1N, keys_NW), top.output_HWW[head]))
     _feed_forward(top.feed_forward, zero, x_1W)
@@ -163,7 +157,7 @@ def _fades(forgetting: Forgettings, layer: int, head: int, normed_LW: Floats) ->
     fade_L, total = np.empty(len(normed_LW), np.float32), np.float32(0)
     for event in range(len(normed_LW)):
         if layer < len(forgetting.bias_YH):
-            rate = dot(normed_LW[event], forgetting.rate_YHW[layer, head]) + forgetting.bias_YH[layer, head]
+            rate = _dot(normed_LW[event], forgetting.rate_YHW[layer, head]) + forgetting.bias_YH[layer, head]
             total += rate if rate > 20 else np.float32(math.log1p(math.exp(rate)))
         fade_L[event] = total
     return fade_L
@@ -231,7 +225,7 @@ def _transposed(x_LW: Floats) -> Floats:
     return x_WL
 
 
-# NumPy's own forms of these two take Numba seconds to compile, or need SciPy.
+# NumPy's own forms of these three take Numba seconds to compile, or need SciPy.
 
 
 @compiled
@@ -248,3 +242,11 @@ def _add(total_LW: Floats, term_LW: Floats) -> None:
     for event in range(total_LW.shape[0]):
         for column in range(total_LW.shape[1]):
             total_LW[event, column] += term_LW[event, column]
+
+
+@compiled
+def _dot(left_W: Floats, right_W: Floats) -> np.float32:
+    total = np.float32(0)
+    for column in range(len(left_W)):
+        total += left_W[column] * right_W[column]
+    return total

@@ -33,14 +33,6 @@ def compiled(function: _Function) -> _Function:
 
 
 @compiled
-def dot(left_W: Floats, right_W: Floats) -> np.float32:
-    total = np.float32(0)
-    for column in range(len(left_W)):
-        total += left_W[column] * right_W[column]
-    return total
-
-
-@compiled
 def multiply(left_MK: Floats, right_KN: Floats) -> Floats:
     result_MN = np.empty((len(left_MK), right_KN.shape[1]), np.float32)
     for column in range(0, right_KN.shape[1], TILE_COLUMNS):

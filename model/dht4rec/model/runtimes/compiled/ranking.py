@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from dht4rec.model.catalogue.string_table import Rows
 from dht4rec.model.runtimes.compiled.machine_code import compile_once
-from dht4rec.model.runtimes.compiled.product import compiled, dot
+from dht4rec.model.runtimes.compiled.product import compiled
 from dht4rec.model.runtimes.compiled.weights import Floats
 from dht4rec.model.trained.neighbours import RELATIONS
 
@@ -29,7 +29,7 @@ def compile_ranking() -> SimpleNamespace:
     links = "int64[::1], uint32[::1], float32[:, ::1], uint64[::1], int64[:]"
     arguments: dict[Any, str] = {
         best_first: "int64[:], float32[:], int64[::1], float32[::1]",
-        highest_sums: "float32[::1], float32[::1], int64[::1]",
+        scan: "float32[:, ::1], float32[::1], float32[::1], int64[:], int64[::1]",
         levelled_scores: "float32[::1], float32[:, ::1], float32[::1], float32[:, ::1], float32[::1]",
         best_neighbours: f"{links}, boolean[:], int64[:], int64[::1]",
         link_sums: f"{links}, float64[:, :], int64[:], float64[:, :, ::1]",
@@ -51,26 +51,27 @@ def best_first(rows: Rows, scores: Floats, best_K: Rows, best_scores_K: Floats) 
             best_K[place], best_scores_K[place] = row, score
 
 
-def highest_sums(products: Floats, biases: Floats, best_K: Rows) -> int:
-    """Return how many there are. The products are overwritten."""
-    for row in range(len(products)):
-        products[row] += biases[row]
-    return _highest(products, best_K)
+def scan(vectors_NW: Floats, biases_N: Floats, interest_W: Floats, excluded: Rows, best_K: Rows) -> int:
+    """Return how many there are."""
+    scores_N = _scores(vectors_NW, biases_N, interest_W)
+    for row in excluded:
+        if 0 <= row < len(scores_N):
+            scores_N[row] = -np.inf
+    return _highest(scores_N, best_K)
 
 
 def levelled_scores(
     interest_W: Floats, typical_NW: Floats, typical_biases_N: Floats, vectors_KW: Floats, scores_K: Floats
 ) -> None:
     """The scores come in as the biases."""
-    typical_N, top, total = np.empty(len(typical_NW), np.float32), np.float32(-np.inf), 0.0
-    for item in range(len(typical_N)):
-        typical_N[item] = dot(typical_NW[item], interest_W) + typical_biases_N[item]
-        top = max(top, typical_N[item])
+    typical_N, top, total = _scores(typical_NW, typical_biases_N, interest_W), np.float32(-np.inf), 0.0
+    for score in typical_N:
+        top = max(top, score)
     for score in typical_N:
         total += math.exp(score - top)
     level = top + math.log(total / len(typical_N))
-    for place in range(len(scores_K)):
-        scores_K[place] += dot(vectors_KW[place], interest_W) - level
+    for place, score in enumerate(_scores(vectors_KW, scores_K, interest_W)):
+        scores_K[place] = score - level
 
 
 def best_neighbours(
@@ -140,6 +141,17 @@ def link_sums(
                 weight = weights_SO[each, owner]
                 for place in range(row_count if weight else 0):
                     sums_K[place] += weight * strengths_ORK[owner, relation, place]
+
+
+@compiled
+def _scores(vectors_NW: Floats, biases_N: Floats, interest_W: Floats) -> Floats:
+    scores_N = np.empty(len(vectors_NW), np.float32)
+    for row in range(len(scores_N)):
+        total = np.float32(0)
+        for column in range(len(interest_W)):
+            total += vectors_NW[row, column] * interest_W[column]
+        scores_N[row] = total + biases_N[row]
+    return scores_N
 
 
 @compiled
