@@ -14,7 +14,11 @@ def stopped_clock(monkeypatch):
 
 def test_without_a_limit_no_stage_has_a_deadline():
     with_refit, without_refit, plans_refit = Schedules.until(math.inf, 20)
-    assert {*with_refit, *without_refit, *with_refit.leaving_for_refit_links(5)} == {math.inf}
+    assert {
+        *with_refit,
+        *without_refit,
+        *with_refit.sharing_with_refit_links().leaving_for_refit_links(5),
+    } == {math.inf}
     assert plans_refit
 
 
@@ -41,3 +45,20 @@ def test_the_served_model_gets_as_long_for_its_links_as_the_measured_one_took():
     assert planned.leaving_for_refit_links(1) == planned
     later = planned.leaving_for_refit_links(12)
     assert later.refit_links == planned.refit_links == pytest.approx(later.measure + 12)
+
+
+def test_two_slow_counts_of_links_leave_the_blend_and_the_measuring_their_time():
+    planned = Schedules.until(100, 10).with_refit
+    first_count = planned.sharing_with_refit_links().links
+    schedule.time.monotonic = lambda: first_count
+    later = planned.leaving_for_refit_links(first_count)
+    assert first_count < later.blend < later.measure
+    assert later.measure - first_count == pytest.approx(planned.measure - planned.links)
+
+
+@pytest.mark.parametrize(("share", "refits"), [(0, True), (0.4, True), (0.9, False)])
+def test_a_refit_does_not_start_when_its_time_is_nearly_over(share, refits):
+    schedules = Schedules.until(100, 10)
+    fit, refit = schedules.with_refit.fit, schedules.with_refit.refit
+    schedule.time.monotonic = lambda: fit + share * (refit - fit)
+    assert schedules.has_time_to_refit() == refits

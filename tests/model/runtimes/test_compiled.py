@@ -93,6 +93,11 @@ def test_the_default_is_compiled_only_where_it_can_be(models_folder, tmp_path, m
         Recommender.load(models_folder, backend="compiled")
 
 
+def test_a_list_may_be_asked_to_hold_everything(tmp_path):
+    recommender = Recommender.load(write_model(tmp_path, parts=random_second_stage()), backend="compiled")
+    assert len(recommender.recommend(["12", "50"], k=sys.maxsize).items) == 98
+
+
 def test_a_second_start_compiles_nothing_and_needs_no_scipy_or_torch(tmp_path):
     models_folder = write_model(tmp_path, parts=random_second_stage())
     Recommender.load(models_folder, device="cpu")

@@ -114,7 +114,7 @@ def run_training(
             split, described, schedule.fit, models, options.resume, start_by=schedule.start
         )
         final = measured
-        if options.refit and not workers.agree(time.monotonic() < schedules.with_refit.refit):
+        if options.refit and not workers.agree(schedules.has_time_to_refit()):
             reporter.say(
                 "Warning: no time is left to refit, so the newest events are not learned. Raise --time-limit."
             )
@@ -136,6 +136,8 @@ def run_training(
         model, network = servable_model(learner, popularity, event_types, deadline, reporter.say)
         return replace(model, trained_parts=[*model.trained_parts, usual_role], event_roles=roles), network
 
+    if options.refit:
+        schedule = schedule.sharing_with_refit_links()
     began = time.monotonic()
     (model, network), stage = servable(measured, schedule.links), None
     linking_seconds = time.monotonic() - began

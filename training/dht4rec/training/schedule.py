@@ -46,10 +46,18 @@ class Schedule(NamedTuple):
     measure: float
     refit_links: float
 
+    def sharing_with_refit_links(self) -> Self:
+        """The links are counted twice, so the first count takes at most half of the time that both have."""
+        if self.links == math.inf:
+            return self
+        halfway = part_way_to(self.links + self.refit_links - self.measure, 1 / 2)
+        return self._replace(links=min(self.links, halfway))
+
     def leaving_for_refit_links(self, seconds: float) -> Self:
         """The model that is served must not get fewer links than the one that was measured."""
-        sooner = max(seconds - (self.refit_links - self.measure), 0) if self.measure < math.inf else 0
-        return self._replace(blend=self.blend - sooner / 2, measure=self.measure - sooner)
+        if (measure := self.refit_links - seconds) >= self.measure:
+            return self
+        return self._replace(blend=min(self.blend, part_way_to(measure, 1 / 2)), measure=measure)
 
 
 class Schedules(NamedTuple):
@@ -69,6 +77,10 @@ class Schedules(NamedTuple):
             _counted_back(end, _WITHOUT_REFIT, least_seconds, seconds - less),
             seconds - more >= more - less,
         )
+
+    def has_time_to_refit(self) -> bool:
+        """Whether half of the refit's time is left."""
+        return time.monotonic() < (self.with_refit.fit + self.with_refit.refit) / 2
 
     def of(self, refit: bool) -> Schedule:
         return self.with_refit if refit else self.without_refit

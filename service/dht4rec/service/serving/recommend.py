@@ -1,6 +1,5 @@
 """Use cases: lists for a user."""
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import attrgetter
@@ -74,12 +73,13 @@ async def recommend(
             query.lately_served = served
     answers = []
     for row, recommendation in zip(rows, await _rank(service, rows, queries), strict=True):
-        answers.append(Answer(row, recommendation, degraded, service.served.new_id()))
-    if user_id is not None and service.queues.are_skipped:
-        # The reply leaves first. Only a visitor's list needs recording before, since that can change its id.
-        asyncio.get_running_loop().call_soon(_record, service, user_id, stored, answers, is_preview)
-    else:
-        _record(service, user_id, stored, answers, is_preview)
+        list_id = (
+            service.served.new_id() if is_preview else _record(service, user_id, stored, row, recommendation)
+        )
+        answers.append(Answer(row, recommendation, degraded, list_id))
+        service.metrics.recommendations(recommendation.source, row.recommender.version).inc()
+        if degraded:
+            service.metrics.degraded.inc()
     return answers
 
 
@@ -115,22 +115,9 @@ def _plan(service: Service, user_id: str | None, asked: Fields) -> Row:
 
 
 def _record(
-    service: Service, user_id: str | None, stored: History | None, answers: list[Answer], is_preview: bool
-) -> None:
-    for answer in answers:
-        row, made, version = answer.row, answer.recommendation, answer.row.recommender.version
-        service.metrics.recommendations(made.source, version).inc()
-        if answer.degraded:
-            service.metrics.degraded.inc()
-        if not is_preview:
-            answer.recommendation_id = record_list(
-                service,
-                answer.recommendation_id,
-                user_id,
-                stored,
-                made.items,
-                version,
-                row.scenario,
-                row.assignment,
-                rotates=bool(row.fields.get("rotate")),
-            )
+    service: Service, user_id: str | None, stored: History | None, row: Row, made: Recommendation
+) -> str:
+    version, rotates = row.recommender.version, bool(row.fields.get("rotate"))
+    return record_list(
+        service, user_id, stored, made.items, version, row.scenario, row.assignment, rotates=rotates
+    )

@@ -40,7 +40,6 @@ def assign(service: Service, scenario: str, user_id: str | None) -> Assignment |
 
 def record_list(
     service: Service,
-    list_id: str,
     user_id: str | None,
     stored: History | None,
     items: Sequence[ScoredItem],
@@ -51,6 +50,7 @@ def record_list(
     rotates: bool,
 ) -> str:
     """Note a list, with no wait for the store, and return its recommendation id."""
+    list_id = service.served.new_id()
     is_counted = service.settings.attribution and scenario is not None
     # A bare request for an unknown id leaves nothing behind.
     is_wanted = user_id and stored and (service.settings.attribution or service.quality.follows(user_id))

@@ -36,7 +36,7 @@ class CompiledLoops(Loops):
         return scores
 
     def best_neighbours(self, context: Context, owners: Rows, selection: Selection) -> Rows:
-        best = np.empty(selection.k, np.int64)
+        best = np.empty(min(selection.k, len(selection.filter.mask)), np.int64)
         return best[
             : self._code.best_neighbours(
                 *_links(context), owners, selection.filter.mask, selection.excluded, best

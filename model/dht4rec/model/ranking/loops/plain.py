@@ -27,7 +27,7 @@ class Loops:
         return network_score(context, rows) - context.once(_level)
 
     def best_neighbours(self, context: Context, owners: Rows, selection: Selection) -> Rows:
-        """The allowed rows whose links from the owners are strongest in sum, in any order."""
+        """The allowed rows whose links from the owners are strongest in sum, in any order. Ties fall either way."""
         table = context.model.required(NeighbourTable)
         links = table.links(owners)
         strengths = table.strengths.take(links.entries, axis=0) @ _EVERY_RELATION

@@ -23,6 +23,7 @@ from numba.core.runtime.nrt import rtsys
 from numba.core.serialize import dumps
 
 from dht4rec.model.inputs import gaps, merges
+from dht4rec.model.trained.neighbours import RELATIONS
 
 _COMPILED_MODULES = ("network", "product", "ranking", "scope", "weights")
 
@@ -30,7 +31,10 @@ _logger = logging.getLogger(__name__)
 
 
 def compile_once(source: Callable[..., object], argument_types: str | tuple[Any, ...]) -> Any:
-    """Return machine code, which checks no types: from the disk, or after some seconds of compiling."""
+    """Return machine code: from the disk, or after some seconds of compiling.
+
+    It checks only the size of an array's elements. The caller answers for their type, the layout and all bounds.
+    """
     function: Any = numba.njit(source, nogil=True)
     function._cache = MachineCodeCache(source.__name__)
     return function.compile(argument_types)
@@ -92,9 +96,9 @@ def _instructions(features: str) -> set[str]:
 
 
 def _build_name(source: bytes, triple: str) -> str:
-    constants = gaps.FIRST_PAUSE, gaps.PADDING, merges.AFFINITY_SCALE, merges.TIE_MARGIN
+    constants = gaps.FIRST_PAUSE, gaps.PADDING, merges.AFFINITY_SCALE, merges.TIE_MARGIN, RELATIONS
     tools = triple, sys.implementation.cache_tag, numba.__version__, llvmlite.__version__
-    return f"network-{_digest(source + repr((constants, tools)).encode())}"
+    return f"code-{_digest(source + repr((constants, tools)).encode())}"
 
 
 def _digest(content: bytes) -> str:

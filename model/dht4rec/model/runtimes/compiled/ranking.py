@@ -1,7 +1,9 @@
 """The loops behind `ranking/loops/compiled.py` and `retriever.py`. Each writes its answer into its last arguments.
 
-`by_row` is scratch, with an entry for every row. Indices are unsigned where it counts, since Numba would test
-each one for counting from the end. Names end in their axes: O owners, K rows, S sums, R relations, W width.
+`by_row` is scratch, with an entry for every row. Arrays of rows are read as unsigned where it counts, since Numba
+would test each index for counting from the end.
+
+Names end in their axes: O owners, K rows, N items, S sums, R relations, W width.
 """
 
 import math
@@ -101,7 +103,8 @@ def best_neighbours(
                 total += strengths[entry, relation]
             rows[place], sums[place] = linked[entry], sums[place] + total * mask[linked[entry]]
     for place in range(listed):
-        sums[place] = sums[place] or -np.inf
+        if sums[place] == 0:
+            sums[place] = -np.inf
     count = _highest(sums[:listed], best_K)
     for place in range(count):
         best_K[place] = rows[best_K[place]]
@@ -139,8 +142,9 @@ def link_sums(
             sums_K = sums_SRK[each, relation]
             for owner in range(owner_count):
                 weight = weights_SO[each, owner]
-                for place in range(row_count if weight else 0):
-                    sums_K[place] += weight * strengths_ORK[owner, relation, place]
+                if weight != 0:
+                    for place in range(row_count):
+                        sums_K[place] += weight * strengths_ORK[owner, relation, place]
 
 
 @compiled
@@ -163,6 +167,7 @@ def _highest(scores: Floats, best_K: Rows) -> int:
     keys = scores.view(np.int32)
     for place in range(len(keys)):
         keys[place] ^= (keys[place] >> 31) & 0x7FFFFFFF  # Now the bits sort as the scores do.
+    # No key below `least` is needed. `above` keys reach `too_high`, and there is always room for those.
     least, too_high, above = _LOWEST_KEY, 2**31, 0
     while too_high - least > 1 and above < len(best_K):
         middle, count = np.int32((least + too_high) // 2), np.int32(0)

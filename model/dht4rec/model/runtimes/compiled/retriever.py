@@ -25,7 +25,7 @@ class CompiledRetriever(ExactRetriever):
             return super().shortlist(interests_BW, selections)
         shortlists = []
         for position, selection in enumerate(selections):
-            best = np.empty(selection.k, np.int64)
+            best = np.empty(min(selection.k, len(vectors_NW)), np.int64)
             count = self._scan(
                 vectors_NW, selection.filter.biases, interests_BW[position], selection.excluded, best
             )
