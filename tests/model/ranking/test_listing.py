@@ -61,7 +61,7 @@ def recommender_of(name, seed=0):
         for ranker in (recommender._ranker, recommender._popular_ranker):
             ranker._sources = dict.fromkeys(ranker._sources, ITEM_COUNT)
     if name == "index":
-        recommender._retriever = IndexRetriever(build_index(model.table), model.table, 150)
+        recommender._retriever = IndexRetriever(build_index(model.table, 2), model.table, 150)
     recommender.update_items([Item(SOLD_OUT, available=False), *NEW_ITEMS])
     votes = np.arange(300)
     recommender.counts = ReplayedCounts(votes, votes**2 % 97 + 200, NOW_MS - (votes + 1) * 60_000)

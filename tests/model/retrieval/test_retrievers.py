@@ -31,10 +31,12 @@ def table():
     return random_model(items=ITEMS, config=ODD_WIDTH).table
 
 
-@pytest.fixture(scope="module", params=["exact", "compiled", "index", "torch"])
+@pytest.fixture(scope="module", params=["exact", "compiled", "index of 2", "index of 4", "torch"])
 def retriever(request, table):
-    if request.param == "index":
-        return IndexRetriever(build_index(table), table, rescored=1024)
+    if request.param.startswith("index"):
+        # Random vectors vary in all directions, which suits the smaller index least.
+        numbers_per_code, rescored = {"index of 2": (2, 1024), "index of 4": (4, 3000)}[request.param]
+        return IndexRetriever(build_index(table, numbers_per_code), table, rescored)
     if request.param == "torch":
         return GpuRetriever(table, torch.device("cuda" if torch.cuda.is_available() else "cpu"))
     return {"exact": ExactRetriever, "compiled": CompiledRetriever}[request.param](table)
@@ -139,8 +141,20 @@ def test_a_large_catalogue_gets_an_index_and_can_do_without_it(tmp_path, monkeyp
 
 
 @pytest.mark.usefixtures("index_from_small_sizes")
+def test_the_larger_index_is_built_only_where_the_smaller_loses_too_much(tmp_path, monkeypatch):
+    def exported(name, choices):
+        monkeypatch.setattr(export_index, "_RESCORED_CHOICES", choices)
+        version = write_model(tmp_path / name, items=ITEMS)
+        return read_manifest(version).index.rescored, (version / INDEX).stat().st_size
+
+    small, large = exported("small", {4: (1, 3000), 2: (500,)}), exported("large", {4: (1,), 2: (500,)})
+    assert (small[0], large[0]) == (3000, 500)
+    assert small[1] < 0.6 * large[1]
+
+
+@pytest.mark.usefixtures("index_from_small_sizes")
 def test_an_index_that_loses_too_much_is_left_out(tmp_path, monkeypatch, caplog):
-    monkeypatch.setattr(export_index, "_RESCORED_CHOICES", (1,))
+    monkeypatch.setattr(export_index, "_RESCORED_CHOICES", {4: (1,), 2: (1,)})
     version = write_model(tmp_path, items=ITEMS)
     assert read_manifest(version).index is None
     assert not (version / INDEX).exists()

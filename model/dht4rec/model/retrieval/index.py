@@ -1,8 +1,8 @@
 """Search a large catalogue through a compressed copy of its vectors, made by Faiss.
 
-Every two numbers of a vector become four bits, so a scan reads a sixteenth of the memory. It proposes some
-hundreds of items, which are then scored exactly. An index of clusters saves little: on models of real
-logs it had to read half of them or more to keep 99% of the top 10.
+Every two or four numbers of a vector become a code of four bits, so a scan reads a sixteenth of the memory or
+half of that. It proposes some hundreds of items, which are then scored exactly. An index of clusters saves little:
+on models of real logs it had to read half of them or more to keep 99% of the top 10.
 """
 
 import math
@@ -27,6 +27,8 @@ _HEAD_SHARE = 128
 being outliers they compress worst."""
 _NARROW_SHARE = 32
 """A filter that allows under one item in this many is quicker to score exactly."""
+_ROWS_PER_BLOCK = 64
+"""Faiss scans so many items at a time. That takes a fifth less than with its own 32."""
 _TRAINING_ROWS = 20_000
 _ROWS_ADDED_AT_ONCE = 65_536
 
@@ -85,12 +87,17 @@ class IndexRetriever:
         return rows[rows >= 0]
 
 
-def build_index(table: ItemTable) -> Any:
+def build_index(table: ItemTable, numbers_per_code: int) -> Any:
     faiss.omp_set_num_threads(min(faiss.omp_get_max_threads(), usable_cpus()))
     sample = np.random.default_rng(0).permutation(len(table))[:_TRAINING_ROWS]
     training = _extended(table.vectors[sample], table.biases[sample])
     width = training.shape[1]
-    index = faiss.IndexPQFastScan(width, width // 2, 4, faiss.METRIC_INNER_PRODUCT)
+    codes = width // numbers_per_code
+    # Vectors vary in few directions, and this gives each code a like share of them. A shift would change scores.
+    rotation = faiss.PCAMatrix(width, codes * numbers_per_code)
+    rotation.balanced_bins, rotation.have_bias = codes, False
+    compressed = faiss.IndexPQFastScan(rotation.d_out, codes, 4, faiss.METRIC_INNER_PRODUCT, _ROWS_PER_BLOCK)
+    index = faiss.IndexPreTransform(rotation, compressed)
     index.train(training)
     for first in range(0, len(table), _ROWS_ADDED_AT_ONCE):
         rows = slice(first, first + _ROWS_ADDED_AT_ONCE)

@@ -21,7 +21,8 @@ INDEX_FROM_ITEMS = 100_000
 """Below this, scanning every item takes about as long as the network does."""
 MIN_RECALL = 0.99
 
-_RESCORED_CHOICES = (512, 1024, 2048, 4096)
+_RESCORED_CHOICES = {4: (256, 512, 1024), 2: (512, 1024, 2048, 4096)}
+"""By the numbers that share a code. The smaller index is quicker, until it needs many proposals."""
 _K = 10
 
 _logger = logging.getLogger(__name__)
@@ -43,12 +44,13 @@ def write_index(folder: Path, catalogue: Catalogue, runtime: Runtime) -> IndexSe
     everything = Filter(catalogue, np.ones(len(table), dtype=np.bool_))
     selections = [Selection(_K, everything, NO_ROWS)] * len(interests_BW)
     exact = ExactRetriever(table).shortlist(interests_BW, selections)
-    index = build_index(table)
-    for rescored in _RESCORED_CHOICES:
-        recall = _recall(exact, IndexRetriever(index, table, rescored).shortlist(interests_BW, selections))
-        if recall >= MIN_RECALL:
-            (folder / INDEX).write_bytes(index_bytes(index))
-            return IndexSettings(rescored, recall)
+    for numbers_per_code, choices in _RESCORED_CHOICES.items():
+        index = build_index(table, numbers_per_code)
+        for rescored in choices:
+            proposed = IndexRetriever(index, table, rescored).shortlist(interests_BW, selections)
+            if (recall := _recall(exact, proposed)) >= MIN_RECALL:
+                (folder / INDEX).write_bytes(index_bytes(index))
+                return IndexSettings(rescored, recall)
     _logger.warning(
         "An index kept only %.1f%% of the top 10, so this version scans every item.", 100 * recall
     )
