@@ -9,7 +9,6 @@ from dht4rec.model.catalogue.string_table import Rows
 from dht4rec.model.explain.reasons import Reason, RepeatCredit, explain, measure_effects, strongest_nodes
 from dht4rec.model.explain.tree import DeferredRoots, InterestTree, build_tree
 from dht4rec.model.inputs.gaps import gap_buckets
-from dht4rec.model.inputs.merges import block_starts
 from dht4rec.model.query import Recommendation, ScoredItem
 from dht4rec.model.ranking.context import Context
 from dht4rec.model.ranking.reasons.causes import OWN_PAST, Causes
@@ -49,7 +48,9 @@ def whole_tree(context: Context, network: InterestVectors) -> InterestTree | Non
     trace = network.interests(catalogue, [events.window], [True]).traces[0]
     unread = len(events.rows) - len(events.window.rows)
     gaps = gap_buckets(events.timestamps_ms[:unread])
-    older_DL = block_starts(catalogue.vectors_at(events.rows[:unread]), gaps, context.model.config)
+    older_DL = context.loops.block_starts(
+        catalogue.vectors_at(events.rows[:unread]), gaps, context.model.config
+    )
     starts_DL = np.hstack([older_DL, trace.starts_DL])
     weights_DL = np.pad(trace.weights_DL, [(0, 0), (unread, 0)])
     items, by_phrases = catalogue.items_at(events.rows), not _is_from_0_1(context)
@@ -90,7 +91,7 @@ def _nodes(
         return explain(tree, trace.estimated_LW, trace.measured, catalogue.vectors_at(rows), credit)
     if trace is None:
         gaps = gap_buckets(window.timestamps_ms)
-        starts_DL = block_starts(catalogue.vectors_at(window.rows), gaps, context.model.config)
+        starts_DL = context.loops.block_starts(catalogue.vectors_at(window.rows), gaps, context.model.config)
     else:
         starts_DL = trace.starts_DL
     return strongest_nodes(tree, starts_DL, causes.support.by_event_RK, credit)

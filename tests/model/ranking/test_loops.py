@@ -1,15 +1,18 @@
 """The compiled loops give what NumPy's do."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from dht4rec.model import Item, Query, Recommender
+from dht4rec.model.inputs.gaps import GAP_BUCKETS
 from dht4rec.model.ranking.loops.compiled import CompiledLoops
 from dht4rec.model.ranking.loops.plain import Loops
 from dht4rec.model.ranking.positions import scratch_by_row
 from dht4rec.model.retrieval.selection import Filter, Selection
 from dht4rec.model.trained.neighbours import RELATIONS, NeighbourTable
-from tests.support.models import link_table, random_model, random_network
+from tests.support.models import SMALL_CONFIG, link_table, random_model, random_network
 
 ROW_COUNT = 102
 """The last two came after training, one with a vector and one without."""
@@ -70,6 +73,13 @@ def test_they_sum_the_links_alike(context, random, size):
     weights = random.integers(3, size=(3, 50)).astype(float)[:, : len(owners)]
     found, expected = both("link_sums", context, owners, weights, random.permutation(ROW_COUNT)[: 3 * size])
     assert found == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize("split_at_pauses", [False, True])
+def test_they_merge_alike_even_where_an_item_repeats(random, size, split_at_pauses):
+    vectors = random.normal(size=(5, 16)).astype(np.float32)[random.integers(5, size=size)]
+    rule = replace(SMALL_CONFIG, split_at_pauses=split_at_pauses)
+    assert np.array_equal(*both("block_starts", vectors, random.integers(1, GAP_BUCKETS, size), rule))
 
 
 @pytest.mark.parametrize(("backend", "loops"), [("compiled", CompiledLoops), ("onnx", Loops)])

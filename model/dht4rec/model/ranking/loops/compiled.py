@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dht4rec.model.catalogue.string_table import Rows
+from dht4rec.model.inputs.merges import MergeRule, Vectors
 from dht4rec.model.ranking.context import Context
 from dht4rec.model.ranking.loops.plain import Loops
 from dht4rec.model.ranking.ordering import ScoredRows
@@ -47,6 +48,14 @@ class CompiledLoops(Loops):
         sums_SRK = np.zeros((len(weights_SO), len(RELATIONS), len(rows)))
         self._code.link_sums(*_links(context), owners, weights_SO, rows, sums_SRK)
         return sums_SRK
+
+    def block_starts(
+        self, vectors_LW: Vectors, gaps_L: NDArray[np.int64], rule: MergeRule
+    ) -> NDArray[np.bool_]:
+        """The rule is the compiled network's: causal, with the cosine affinity."""
+        starts_DL = np.empty((rule.scales, len(gaps_L)), np.bool_)
+        self._code.block_starts(vectors_LW, gaps_L, rule.split_at_pauses, starts_DL)
+        return starts_DL
 
 
 def _links(context: Context) -> tuple[object, ...]:

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dht4rec.model.catalogue.string_table import Rows
+from dht4rec.model.inputs.merges import MergeRule, Vectors, block_starts
 from dht4rec.model.ranking.context import Context
 from dht4rec.model.ranking.ordering import ScoredRows, best_first
 from dht4rec.model.ranking.positions import last_positions
@@ -42,6 +43,11 @@ class Loops:
         entries_OK[links.owners, last_positions(context, links.rows, rows)] = links.entries
         sums = weights_SO @ table.strengths.take(entries_OK[:, :-1], axis=0).reshape(len(owners), -1)
         return sums.reshape(len(weights_SO), len(rows), len(RELATIONS)).transpose(0, 2, 1)
+
+    def block_starts(
+        self, vectors_LW: Vectors, gaps_L: NDArray[np.int64], rule: MergeRule
+    ) -> NDArray[np.bool_]:
+        return block_starts(vectors_LW, gaps_L, rule)
 
 
 def _level(context: Context) -> float:

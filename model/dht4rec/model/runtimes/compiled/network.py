@@ -73,7 +73,7 @@ def _grow_tree(weights: Weights, vectors_LW: Floats, gaps_L: Integers) -> tuple[
         start_L[event] = event
     for scale in range(scales):
         if scale:
-            start_L = _merge(start_L, vectors_LW, gaps_L, scale == 1 and weights.split_at_pauses)
+            start_L = merge(start_L, vectors_LW, gaps_L, scale == 1 and weights.split_at_pauses)
             x_LW = _layer(weights.layers, weights.base_layers + scale - 1, x_LW, start_L)
         for event in range(length):
             if event == length - 1 or start_L[event + 1] == event + 1:
@@ -84,7 +84,7 @@ def _grow_tree(weights: Weights, vectors_LW: Floats, gaps_L: Integers) -> tuple[
 
 
 @compiled
-def _merge(start_L: Integers, vectors_LW: Floats, gaps_L: Integers, split_at_pauses: bool) -> Integers:
+def merge(start_L: Integers, vectors_LW: Floats, gaps_L: Integers, split_at_pauses: bool) -> Integers:
     """Return the next scale's blocks. A boundary stays only where the affinity dips below the one before it."""
     merged_L, before_W = np.empty(len(start_L), np.int64), np.empty(vectors_LW.shape[1], np.float32)
     merged_L[0], rival = 0, np.float64(-math.inf)

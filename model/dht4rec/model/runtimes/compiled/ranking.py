@@ -3,7 +3,7 @@
 `by_row` is scratch, with an entry for every row. Arrays of rows are read as unsigned where it counts, since Numba
 would test each index for counting from the end.
 
-Names end in their axes: O owners, K rows, N items, S sums, R relations, W width.
+Names end in their axes: O owners, K rows, N items, S sums, R relations, D scales, L events, W width.
 """
 
 import math
@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from dht4rec.model.catalogue.string_table import Rows
 from dht4rec.model.runtimes.compiled.machine_code import compile_once
+from dht4rec.model.runtimes.compiled.network import Integers, merge
 from dht4rec.model.runtimes.compiled.product import compiled
 from dht4rec.model.runtimes.compiled.weights import Floats
 from dht4rec.model.trained.neighbours import RELATIONS
@@ -35,6 +36,7 @@ def compile_ranking() -> SimpleNamespace:
         levelled_scores: "float32[::1], float32[:, ::1], float32[::1], float32[:, ::1], float32[::1]",
         best_neighbours: f"{links}, boolean[:], int64[:], int64[::1]",
         link_sums: f"{links}, float64[:, :], int64[:], float64[:, :, ::1]",
+        block_starts: "float32[:, ::1], int64[::1], boolean, boolean[:, ::1]",
     }
     return SimpleNamespace(
         **{each.__name__: compile_once(each, f"({types})") for each, types in arguments.items()}
@@ -145,6 +147,17 @@ def link_sums(
                 if weight != 0:
                     for place in range(row_count):
                         sums_K[place] += weight * strengths_ORK[owner, relation, place]
+
+
+def block_starts(
+    vectors_LW: Floats, gaps_L: Integers, split_at_pauses: bool, starts_DL: NDArray[np.bool_]
+) -> None:
+    start_L = np.arange(len(gaps_L))
+    for scale in range(len(starts_DL)):
+        if scale and len(gaps_L):
+            start_L = merge(start_L, vectors_LW, gaps_L, scale == 1 and split_at_pauses)
+        for event in range(len(gaps_L)):
+            starts_DL[scale, event] = start_L[event] == event
 
 
 @compiled
