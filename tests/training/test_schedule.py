@@ -1,10 +1,11 @@
 import math
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from dht4rec.training import schedule
-from dht4rec.training.schedule import Schedules
+from dht4rec.training.schedule import Schedules, least_seconds
 
 
 @pytest.fixture(autouse=True)
@@ -34,6 +35,17 @@ def test_a_larger_log_stops_its_epochs_sooner_to_leave_time_for_what_cannot_be_c
     small, large = Schedules.until(60, 5).without_refit, Schedules.until(60, 40).without_refit
     assert 0 < large.fit < small.fit
     assert 60 - large.measure > 3 * (60 - small.measure)
+
+
+def test_the_same_events_need_more_time_in_few_long_histories():
+    def least(users):
+        sequences = SimpleNamespace(logged=range(10**6), item_ids=range(1000))
+        training = SimpleNamespace(lengths=np.full(users, 10**6 // users, np.int32))
+        return least_seconds(
+            SimpleNamespace(items=()), SimpleNamespace(sequences=sequences, training=training)
+        )
+
+    assert least(100_000) + 3 < least(1000) == least(10)
 
 
 def test_a_refit_is_planned_only_where_it_leaves_time_to_learn():

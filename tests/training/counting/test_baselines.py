@@ -1,12 +1,13 @@
 """The baselines, and the sparse popular_order that they share."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from scipy.sparse import csr_array
 
-from dht4rec.training.counting import matrices, neighbours
+from dht4rec.training.counting import baselines, matrices, neighbours
 from dht4rec.training.counting.baselines import run_baselines
 from dht4rec.training.counting.popularity import PopularOrder
 from dht4rec.training.metrics import Targets
@@ -59,6 +60,19 @@ def test_a_log_too_large_to_pair_up_is_counted_on_its_newest_steps(monkeypatch):
     shared = neighbours.shared_users(sequences, np.arange(20), PopularOrder(np.ones(20, dtype=np.float32)))
     assert shared.nnz <= 100
     assert shared[19, 18] == pytest.approx(1)
+
+
+def test_tuning_gets_only_the_time_that_counting_leaves(shop, monkeypatch):
+    clock = SimpleNamespace(monotonic=lambda: 0)
+
+    def slow_count(*arguments):
+        clock.monotonic = lambda: 10
+        return neighbours.nearby_neighbours(*arguments)
+
+    monkeypatch.setattr(baselines, "time", clock)
+    monkeypatch.setattr(baselines, "nearby_neighbours", slow_count)
+    assert not any(each.validation_ndcg for each in run(shop, False, deadline=5).values())
+    assert all(each.validation_ndcg for each in run(shop, False, deadline=20).values())
 
 
 def test_the_sequential_baselines_find_a_ring_that_popularity_cannot():

@@ -180,7 +180,7 @@ def run_training(
     if (over := time.monotonic() - end) > 0:
         reporter.say(
             f"Warning: --time-limit was overrun by {math.ceil(over)} s, "
-            "since reading, indexing the items and exporting cannot be cut short."
+            "since reading, indexing the items, counting the baselines and exporting cannot be cut short."
         )
     return _go_live(path, replace(evaluation, model_version=path.name), options)
 

@@ -63,37 +63,27 @@ def run_baselines(
     available = np.ones(len(split.sequences.item_ids), dtype=np.bool_) if available is None else available
     popular_order = PopularOrder(recent_popularity(split.training, horizon) * available)
     tuner = _Tuner(split, cases, k, exclude_seen, available, popular_order, deadline)
+    # Counting cannot be cut short, so it comes before the tuning, which can.
+    training, sources = split.training, tuner.sources(_LONGEST_READ)
+    shared = shared_users(training, sources, popular_order)
+    following = nearby_neighbours(training, tuner.sources(1), {1: 1}, popular_order)
+    nearby = nearby_neighbours(training, sources, _NEARBY, popular_order)
+
     popular = replace(tuner.tune(tuner.popular), settings={"horizon_days": horizon})
     timed = split.sequences.has_times
     trending = tuner.tune(tuner.trending, half_life_hours=list(_TRENDING_FIELDS)) if timed else popular
     buy_again = popular if exclude_seen else tuner.tune(tuner.own_items, decay=_VISIT_DECAYS)
-
-    training, sources = split.training, tuner.sources(_LONGEST_READ)
     return {
         "popular": popular,
         "trending": trending,
         "buy_again": buy_again,
         "frequency_recency": popular if exclude_seen else _frequency_recency(tuner, buy_again, timed),
         "item_knn": tuner.tune(
-            partial(tuner.follow, shared_users(training, sources, popular_order), _LONGEST_READ),
-            decay=_DECAYS,
-            exponent=_EXPONENTS,
+            partial(tuner.follow, shared, _LONGEST_READ), decay=_DECAYS, exponent=_EXPONENTS
         ),
-        "markov": tuner.tune(
-            partial(
-                tuner.follow,
-                nearby_neighbours(training, tuner.sources(1), {1: 1}, popular_order),
-                1,
-                decay=1,
-            ),
-            exponent=(0.0, 0.15, 0.3),
-        ),
+        "markov": tuner.tune(partial(tuner.follow, following, 1, decay=1), exponent=(0.0, 0.15, 0.3)),
         "co_occurrence": tuner.tune(
-            partial(
-                tuner.follow, nearby_neighbours(training, sources, _NEARBY, popular_order), _LONGEST_READ
-            ),
-            decay=_DECAYS,
-            exponent=_EXPONENTS,
+            partial(tuner.follow, nearby, _LONGEST_READ), decay=_DECAYS, exponent=_EXPONENTS
         ),
     }
 
