@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from dht4rec.training import schedule
+from dht4rec.training.counting.neighbours import most_pairs
 from dht4rec.training.schedule import Schedules, least_seconds
 
 
@@ -42,7 +43,7 @@ def test_the_same_events_need_more_time_in_few_long_histories():
         sequences = SimpleNamespace(logged=range(10**6), item_ids=range(1000))
         training = SimpleNamespace(lengths=np.full(users, 10**6 // users, np.int32))
         return least_seconds(
-            SimpleNamespace(items=()), SimpleNamespace(sequences=sequences, training=training)
+            SimpleNamespace(items=()), SimpleNamespace(sequences=sequences), most_pairs(training)
         )
 
     assert least(100_000) + 3 < least(1000) == least(10)

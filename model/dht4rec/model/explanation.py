@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dht4rec.model.catalogue.string_table import Rows
 from dht4rec.model.explain.reasons import Reason, RepeatCredit, explain, measure_effects, strongest_nodes
 from dht4rec.model.explain.tree import DeferredRoots, InterestTree, build_tree
 from dht4rec.model.inputs.gaps import gap_buckets
+from dht4rec.model.inputs.windows import EventColumns
 from dht4rec.model.query import Recommendation, ScoredItem
 from dht4rec.model.ranking.context import Context
 from dht4rec.model.ranking.reasons.causes import OWN_PAST, Causes
@@ -47,14 +49,16 @@ def whole_tree(context: Context, network: InterestVectors) -> InterestTree | Non
         return None
     trace = network.interests(catalogue, [events.window], [True]).traces[0]
     unread = len(events.rows) - len(events.window.rows)
-    gaps = gap_buckets(events.timestamps_ms[:unread])
-    older_DL = context.loops.block_starts(
-        catalogue.vectors_at(events.rows[:unread]), gaps, context.model.config
-    )
+    older_DL = _block_starts(context, EventColumns(events.rows[:unread], events.timestamps_ms[:unread]))
     starts_DL = np.hstack([older_DL, trace.starts_DL])
     weights_DL = np.pad(trace.weights_DL, [(0, 0), (unread, 0)])
     items, by_phrases = catalogue.items_at(events.rows), not _is_from_0_1(context)
     return build_tree(items, events.timestamps_ms, starts_DL, weights_DL, unread, by_phrases=by_phrases)
+
+
+def _block_starts(context: Context, events: EventColumns) -> NDArray[np.bool_]:
+    vectors_LW, gaps_L = context.catalogue.vectors_at(events.rows), gap_buckets(events.timestamps_ms)
+    return context.loops.block_starts(vectors_LW, gaps_L, context.model.config)
 
 
 def _is_from_0_1(context: Context) -> bool:
@@ -89,11 +93,7 @@ def _nodes(
         if trace.measured is None:
             trace.measured = measure_effects(tree, partial(network.interests_of_subsets, catalogue, window))
         return explain(tree, trace.estimated_LW, trace.measured, catalogue.vectors_at(rows), credit)
-    if trace is None:
-        gaps = gap_buckets(window.timestamps_ms)
-        starts_DL = context.loops.block_starts(catalogue.vectors_at(window.rows), gaps, context.model.config)
-    else:
-        starts_DL = trace.starts_DL
+    starts_DL = _block_starts(context, window) if trace is None else trace.starts_DL
     return strongest_nodes(tree, starts_DL, causes.support.by_event_RK, credit)
 
 

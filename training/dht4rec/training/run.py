@@ -23,6 +23,7 @@ from dht4rec.training.blend.stage import fit_second_stage
 from dht4rec.training.config.options import TrainingOptions
 from dht4rec.training.config.presets import choose_recipe, users_repeat
 from dht4rec.training.config.recipe import Recipe, read_overrides
+from dht4rec.training.counting.neighbours import most_pairs
 from dht4rec.training.counting.popularity import choose_horizon, recent_popularity
 from dht4rec.training.dataset.fingerprint import fingerprint
 from dht4rec.training.dataset.outliers import outlier_hints
@@ -106,7 +107,7 @@ def run_training(
                 "to aim at. The model learns from all types, and is measured on that one."
             )
         _announce(reporter, recipe, split, workers)
-        schedules = Schedules.until(end, least_seconds(log, split))
+        schedules = Schedules.until(end, least_seconds(log, split, most_pairs(split.training)))
         schedule = schedules.of(options.refit and schedules.plans_refit)
         fitter = Fitter(recipe, workers, options.seed, reporter)
         described = as_items(log.items_from(split.logged_in_training))

@@ -4,15 +4,12 @@ import math
 import time
 from typing import NamedTuple, Self
 
-import numpy as np
-
 from dht4rec.data import EventLog
 from dht4rec.training.dataset.splits import Split
 
 # What cannot be cut short takes about so many seconds on one core, after reading.
 _AT_LEAST, _PER_EVENT, _PER_ITEM, _PER_DESCRIBED_ITEM = 5.0, 5e-6, 15e-6, 12e-6
-_PER_PAIR, _MOST_PAIRS = 1e-8, 5e8
-"""The baselines count the pairs of events within each history, up to a limit."""
+_PER_PAIR = 1e-8
 
 
 class _Stage(NamedTuple):
@@ -95,10 +92,9 @@ def part_way_to(deadline: float, share: float) -> float:
     return (now := time.monotonic()) + share * (deadline - now)
 
 
-def least_seconds(log: EventLog, split: Split) -> float:
-    """An estimate. On a slower machine, a limit close to it is overrun."""
+def least_seconds(log: EventLog, split: Split, pairs: int) -> float:
+    """An estimate. On a slower machine, a limit close to it is overrun. The baselines count the `pairs` of events."""
     events, items = len(split.sequences.logged), len(split.sequences.item_ids)
-    pairs = min(float(np.square(split.training.lengths, dtype=np.float64).sum()), _MOST_PAIRS)
     for_items = _PER_ITEM * items + _PER_DESCRIBED_ITEM * len(log.items)
     return _AT_LEAST + _PER_EVENT * events + _PER_PAIR * pairs + for_items
 

@@ -74,6 +74,11 @@ def shared_users(training: Sequences, sources: Indices, popular_order: PopularOr
     return _strongest(counts, training, len(sources), popular_order)
 
 
+def most_pairs(training: Sequences) -> int:
+    """How many pairs of events `shared_users` may have to count."""
+    return min(int(np.square(training.lengths, dtype=np.int64).sum()), _MAX_PAIRS)
+
+
 def damping(training: Sequences, exponent: float) -> NDArray[np.float32]:
     """Return 1 / count ** exponent for each item."""
     counts: NDArray[np.float32] = np.maximum(training.item_counts, 1).astype(np.float32)

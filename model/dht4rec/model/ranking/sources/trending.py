@@ -3,17 +3,10 @@
 from dht4rec.model.catalogue.string_table import NO_ROWS, Rows
 from dht4rec.model.counts.tallies import HOURS
 from dht4rec.model.ranking.context import Context
-from dht4rec.model.ranking.positions import last_positions
 from dht4rec.model.retrieval.selection import Selection
 
 
 def trending_now(context: Context, selection: Selection) -> Rows:
     if context.counts is None:
         return NO_ROWS
-
-    def allowed(rows: Rows) -> Rows:
-        """As `selection.allowed`, which is slower on hundreds of rows."""
-        is_new = last_positions(context, rows, selection.excluded) == len(selection.excluded)
-        return rows.compress(is_new & selection.filter.mask.take(rows))
-
-    return context.counts.top(selection.k, context.now_ms, HOURS, allowed)
+    return context.counts.top(selection.k, context.now_ms, HOURS, selection.allowed)
